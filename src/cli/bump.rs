@@ -1,0 +1,18 @@
+//! `bump-reload bump`.
+
+use super::flags::{Shared, Stamps};
+use crate::report::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    shared: Shared,
+    #[command(flatten)]
+    stamps: Stamps,
+}
+
+impl Args {
+    pub fn run(self) -> Exit {
+        self.shared.run_job(self.stamps.mode(), false)
+    }
+}

@@ -1,0 +1,89 @@
+//! The command line: flags in, validated settings out, one file for each command.
+
+mod bump;
+mod check;
+mod flags;
+mod main_job;
+mod strip;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::report::Exit;
+
+/// swc recurses as deep as the code nests. Only the pages that it touches cost memory.
+const STACK_BYTES: usize = 256 << 20;
+const MAX_THREADS: usize = 8;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  proven: the stamps are right, or every consumer is verified
+  1  wrong: broken code, a failed check, stale, failed
+  2  could not run: usage, configuration, I/O, a limit
+  3  not proven: inferred, pending, unknown, absent";
+
+/// Stamps `?v=` into ES module imports, reloads the processes that run them, and proves it.
+///
+/// With no command: check, stamp, reload and verify.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    main_job: main_job::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Stamp only; reload nothing
+    Bump(bump::Args),
+    /// Change nothing; report stale, split and missing stamps and broken imports
+    Check(check::Args),
+    /// Take the stamps out again
+    Strip(strip::Args),
+    /// Print the probe's source, to be saved as bump-reload.mjs
+    Probe,
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let exit = on_worker_threads(|| match cli.command {
+        None => cli.main_job.run(),
+        Some(Command::Bump(args)) => args.run(),
+        Some(Command::Check(args)) => args.run(),
+        Some(Command::Strip(args)) => args.run(),
+        Some(Command::Probe) => print_probe(),
+    });
+    ExitCode::from(exit.code())
+}
+
+fn print_probe() -> Exit {
+    match std::io::stdout().write_all(crate::probe::SOURCE.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            could_not_run("write the probe", cause)
+        }
+        _ => Exit::Proven,
+    }
+}
+
+/// Only the thread that runs `work` takes interrupts, so that a write can hold them off.
+fn on_worker_threads(work: impl FnOnce() -> Exit + Send) -> Exit {
+    let interrupts = crate::tree::write::interrupts();
+    let _ = interrupts.thread_block();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
+        Ok(pool) => pool.install(|| {
+            let _ = interrupts.thread_unblock();
+            work()
+        }),
+        Err(cause) => could_not_run("start a thread", cause),
+    }
+}
+
+fn could_not_run(what: &str, cause: impl std::fmt::Display) -> Exit {
+    eprintln!("error: cannot {what}: {cause}");
+    Exit::CouldNotRun
+}

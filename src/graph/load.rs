@@ -1,0 +1,96 @@
+//! Reading, parsing and resolving files, each once and in parallel.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::language::{extension, is_script};
+use super::resolve::Resolver;
+use super::source::{Format, ReferenceKind, Source};
+use super::{Code, Problem, Severity, parse};
+use crate::error::{Context, Result};
+use crate::tree::disk;
+
+#[derive(Default)]
+pub struct Loader {
+    resolver: Resolver,
+    /// Contents to take in place of the disk's.
+    overlay: HashMap<PathBuf, Vec<u8>>,
+    sources: HashMap<OsString, Arc<Source>>,
+}
+
+impl Loader {
+    pub fn with_overlay(overlay: HashMap<PathBuf, Vec<u8>>) -> Self {
+        Self { overlay, ..Self::default() }
+    }
+
+    pub fn load(&mut self, paths: &[PathBuf]) -> Vec<Result<Arc<Source>>> {
+        let loaded: Vec<_> = paths
+            .par_iter()
+            // Waking a thread costs more than parsing a few files does.
+            .with_min_len(8)
+            .map(|path| match self.sources.get(path.as_os_str()) {
+                Some(known) => Ok(Arc::clone(known)),
+                None => self.read(path).map(Arc::new),
+            })
+            .collect();
+        for source in loaded.iter().flatten() {
+            self.sources.insert(source.path.clone().into(), Arc::clone(source));
+        }
+        loaded
+    }
+
+    fn read(&self, path: &Path) -> Result<Source> {
+        let mut source = Source { path: path.to_owned(), ..Source::default() };
+        let is_json = extension(path) == "json";
+        if !is_json && !is_script(path) {
+            return Ok(source);
+        }
+        let bytes = match self.overlay.get(path) {
+            Some(bytes) => bytes.clone(),
+            None => disk::read(path).cannot("read", path)?,
+        };
+        match String::from_utf8(bytes) {
+            Ok(text) => source.text = text,
+            Err(error) => {
+                let at = error.utf8_error().valid_up_to();
+                source.text = String::from_utf8_lossy(error.as_bytes()).into_owned();
+                parse::syntax_error(&mut source, &(at..at + 1), "this file is not saved as UTF-8");
+                return Ok(source);
+            }
+        }
+        if is_json {
+            parse::json(&mut source);
+        } else if crate::probe::is_probe(&source.text) {
+            source.format = Format::Probe;
+        } else {
+            parse::script(&mut source, self.resolver.declared_format(path))?;
+            self.resolve(&mut source);
+        }
+        Ok(source)
+    }
+
+    fn resolve(&self, source: &mut Source) {
+        for computed in &mut source.computed {
+            computed.scope = self.resolver.scope_of_prefix(&source.path, &computed.prefix);
+        }
+        for index in 0..source.references.len() {
+            let reference = &source.references[index];
+            match self.resolver.resolve(&source.path, &reference.specifier, reference.kind) {
+                Ok(target) => source.references[index].target = target,
+                Err(missing) => {
+                    // A `require` may sit in a branch for another platform, and may not be Node's.
+                    let may_fail =
+                        reference.is_optional || reference.kind == ReferenceKind::Require;
+                    let severity = if may_fail { Severity::Warning } else { Severity::Error };
+                    let problem = Problem::new(severity, Code::MissingFile, missing.message)
+                        .at(source.place(&reference.span));
+                    source.problems.push(Problem { help: missing.help, ..problem });
+                }
+            }
+        }
+    }
+}

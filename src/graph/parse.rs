@@ -1,0 +1,100 @@
+//! Text to `Source`, with swc.
+
+use std::path::Path;
+
+use swc_common::{BytePos, Spanned};
+use swc_ecma_ast::{EsVersion, Program};
+use swc_ecma_parser::{EsSyntax, Lexer, Parser, StringInput, Syntax, TsSyntax};
+
+use super::language::{extension, is_typescript};
+use super::source::{Format, Source, Span};
+use super::{Code, Problem, references};
+use crate::error::{Error, Result};
+use crate::tree::disk::without_bom;
+
+/// Node itself gives up at about 2,000. The parser's stack holds this many with room to spare.
+const MAX_NESTING: usize = 10_000;
+
+/// Fills in `source` from its text. `declared` is the format that its name or package fixes.
+pub fn script(source: &mut Source, declared: Option<Format>) -> Result<()> {
+    let code = without_bom(&source.text);
+    refuse_deep_nesting(code, &source.path)?;
+    // swc reserves position 0, so positions are offsets into `text` plus one.
+    let start = BytePos((source.text.len() - code.len()) as u32 + 1);
+    let input = StringInput::new(code, start, start + BytePos(code.len() as u32));
+    let mut parser =
+        Parser::new_from(Lexer::new(syntax(&source.path), EsVersion::latest(), input, None));
+    let parsed = match declared {
+        Some(Format::Esm) => parser.parse_module().map(Program::Module),
+        _ => parser.parse_program(),
+    };
+    // swc recovers from many errors, and tells of those only when asked.
+    let error = parser.take_errors().into_iter().chain(parsed.as_ref().err().cloned());
+    match (error.min_by_key(|error| error.span().lo), parsed) {
+        (None, Ok(program)) => {
+            let by_syntax = if program.is_module() { Format::Esm } else { Format::CommonJs };
+            source.format = declared.unwrap_or(by_syntax);
+            references::collect(&program, source);
+        }
+        (error, _) => {
+            let error = error.expect("a failed parse has an error");
+            syntax_error(source, &span_of(error.span()), &error.kind().msg());
+        }
+    }
+    Ok(())
+}
+
+pub fn json(source: &mut Source) {
+    let text = without_bom(&source.text);
+    source.format = Format::Json;
+    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(text) {
+        let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let line_start = source.text.len() - text.len() + lines.map(str::len).sum::<usize>();
+        let at = line_start + error.column().saturating_sub(1);
+        syntax_error(source, &(at..at + 1), &format!("invalid JSON: {error}"));
+    }
+}
+
+pub fn syntax_error(source: &mut Source, span: &Span, message: &str) {
+    let problem = Problem::error(Code::Syntax, message).at(source.place(span));
+    source.problems.push(problem);
+}
+
+pub fn span_of(span: swc_common::Span) -> Span {
+    (span.lo.0 as usize).saturating_sub(1)..(span.hi.0 as usize).saturating_sub(1)
+}
+
+/// Lenient on purpose: the runtime that will load the file has the last word.
+fn syntax(path: &Path) -> Syntax {
+    if is_typescript(path) {
+        let tsx = extension(path) == "tsx";
+        return Syntax::Typescript(TsSyntax { tsx, decorators: true, ..TsSyntax::default() });
+    }
+    Syntax::Es(EsSyntax {
+        jsx: extension(path) == "jsx",
+        decorators: true,
+        decorators_before_export: true,
+        auto_accessors: true,
+        import_attributes: true,
+        explicit_resource_management: true,
+        // CommonJS may return early.
+        allow_return_outside_function: true,
+        ..EsSyntax::default()
+    })
+}
+
+fn refuse_deep_nesting(code: &str, path: &Path) -> Result<()> {
+    let mut depth = 0_usize;
+    for byte in code.bytes() {
+        match byte {
+            b'(' | b'[' | b'{' => depth += 1,
+            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => continue,
+        }
+        if depth > MAX_NESTING {
+            let path = path.display();
+            return Err(Error::new(format!("{path} nests brackets over {MAX_NESTING} deep")));
+        }
+    }
+    Ok(())
+}

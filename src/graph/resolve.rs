@@ -1,0 +1,207 @@
+//! Specifiers to files, as Node resolves them.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, RwLock};
+
+use oxc_resolver::ResolveOptions;
+use url::Url;
+
+use super::language::extension;
+use super::source::{Format, ReferenceKind, Target};
+use crate::tree::disk::{self, folder_of, name_of};
+
+pub struct Resolver {
+    imports: LazyLock<oxc_resolver::Resolver>,
+    requires: LazyLock<oxc_resolver::Resolver>,
+    real_paths: Memo<Option<(PathBuf, bool)>>,
+    package_types: Memo<Option<Format>>,
+}
+
+/// Why a specifier names no file.
+pub struct Missing {
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Default for Resolver {
+    fn default() -> Self {
+        Self {
+            imports: LazyLock::new(|| package_resolver("import")),
+            requires: LazyLock::new(|| package_resolver("require")),
+            real_paths: Memo::default(),
+            package_types: Memo::default(),
+        }
+    }
+}
+
+impl Resolver {
+    pub fn resolve(
+        &self,
+        importer: &Path,
+        specifier: &str,
+        kind: ReferenceKind,
+    ) -> Result<Target, Missing> {
+        if kind != ReferenceKind::Require && is_path(specifier) {
+            return self.resolve_path(importer, specifier).map(|file| classify(importer, file));
+        }
+        if specifier.contains(':') && !is_path(specifier) {
+            return Ok(Target::None);
+        }
+        let resolver = if kind == ReferenceKind::Require { &self.requires } else { &self.imports };
+        let Ok(found) = resolver.resolve(folder_of(importer), specifier) else {
+            // Hosts supply packages of their own, so only a path is sure to be missing.
+            return if is_path(specifier) {
+                Err(not_found(specifier, None))
+            } else {
+                Ok(Target::None)
+            };
+        };
+        let manifest_folder = found.package_json().map(|manifest| folder_of(manifest.realpath()));
+        let folder = package_folder(found.path()).or(manifest_folder);
+        let folder = folder.unwrap_or(folder_of(found.path())).to_owned();
+        Ok(match classify(importer, found.into_path_buf()) {
+            Target::File(file) if specifier.starts_with('#') => Target::Alias(file),
+            Target::File(file) if !is_path(specifier) => Target::Package { folder, file },
+            other => other,
+        })
+    }
+
+    /// The file or folder within which a specifier that starts with `prefix` must lie.
+    pub fn scope_of_prefix(&self, importer: &Path, prefix: &str) -> Option<PathBuf> {
+        let certain = match prefix.find(['?', '#']) {
+            Some(end_of_path) => &prefix[..end_of_path],
+            None => &prefix[..=prefix.rfind('/')?],
+        };
+        fs::canonicalize(file_named_by(importer, certain)?).ok()
+    }
+
+    /// The format that a script's name or its package's `type` fixes; otherwise syntax decides.
+    pub fn declared_format(&self, file: &Path) -> Option<Format> {
+        match extension(file) {
+            "mjs" | "mts" => Some(Format::Esm),
+            "cjs" | "cts" => Some(Format::CommonJs),
+            "js" => self.package_type(folder_of(file)),
+            // The loaders that run TypeScript take ES syntax in a CommonJS package too.
+            _ => self.package_type(folder_of(file)).filter(|format| *format == Format::Esm),
+        }
+    }
+
+    fn package_type(&self, folder: &Path) -> Option<Format> {
+        self.package_types.get(folder, || {
+            let Ok(text) = disk::read_text(&folder.join("package.json")) else {
+                let parent = folder.parent().filter(|parent| name_of(parent) != "node_modules");
+                return self.package_type(parent?);
+            };
+            match serde_json::from_str::<serde_json::Value>(&text).ok()?["type"].as_str()? {
+                "module" => Some(Format::Esm),
+                "commonjs" => Some(Format::CommonJs),
+                _ => None,
+            }
+        })
+    }
+
+    fn resolve_path(&self, importer: &Path, specifier: &str) -> Result<PathBuf, Missing> {
+        let named = file_named_by(importer, specifier).ok_or_else(|| Missing {
+            message: format!("`{specifier}` is not a valid file URL"),
+            help: None,
+        })?;
+        match self.real_path(&named) {
+            Some((real, false)) => Ok(real),
+            Some((_, true)) => Err(Missing {
+                message: format!("`{specifier}` is a folder, which an ES module cannot import"),
+                help: Some("name the file in it".into()),
+            }),
+            None => Err(not_found(specifier, near_miss(&named))),
+        }
+    }
+
+    /// The path without symlinks, and whether it is a folder. Each folder is looked at once.
+    fn real_path(&self, path: &Path) -> Option<(PathBuf, bool)> {
+        self.real_paths.get(path, || {
+            let Some(parent) = path.parent() else { return Some((path.to_owned(), true)) };
+            let path = self.real_path(parent)?.0.join(path.file_name()?);
+            let kind = fs::symlink_metadata(&path).ok()?.file_type();
+            if !kind.is_symlink() {
+                return Some((path, kind.is_dir()));
+            }
+            let real = fs::canonicalize(path).ok()?;
+            let is_folder = real.is_dir();
+            Some((real, is_folder))
+        })
+    }
+}
+
+/// The path that a relative, absolute or `file:` specifier spells, before symlinks.
+pub fn file_named_by(importer: &Path, specifier: &str) -> Option<PathBuf> {
+    if !is_path(specifier) {
+        return None;
+    }
+    let url = Url::from_file_path(importer).ok()?.join(specifier).ok()?;
+    let lowered = url.path().to_ascii_lowercase();
+    if lowered.contains("%2f") || lowered.contains("%5c") {
+        return None;
+    }
+    url.to_file_path().ok()
+}
+
+/// The folder of the installed package that holds `file`, if one does.
+pub fn package_folder(file: &Path) -> Option<&Path> {
+    memchr::memmem::find(file.as_os_str().as_encoded_bytes(), b"/node_modules/")?;
+    let is_store = |folder: &Path| name_of(folder) == "node_modules";
+    file.ancestors().find(|folder| {
+        let parent = folder_of(folder);
+        is_store(parent) || name_of(parent).starts_with('@') && is_store(folder_of(parent))
+    })
+}
+
+fn is_path(specifier: &str) -> bool {
+    matches!(specifier, "." | "..")
+        || ["./", "../", "/"].iter().any(|start| specifier.starts_with(start))
+        || specifier.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"))
+}
+
+/// A path into another installed package is that package's file, however it is spelled.
+fn classify(importer: &Path, file: PathBuf) -> Target {
+    match package_folder(&file).filter(|folder| Some(*folder) != package_folder(importer)) {
+        Some(folder) => Target::Package { folder: folder.to_owned(), file },
+        None => Target::File(file),
+    }
+}
+
+fn not_found(specifier: &str, help: Option<String>) -> Missing {
+    Missing { message: format!("cannot find `{specifier}`"), help }
+}
+
+/// The file that a bundler would have taken for `named`.
+fn near_miss(named: &Path) -> Option<String> {
+    let candidates = ["mjs", "js", "ts", "mts", "json"]
+        .into_iter()
+        .flat_map(|end| [named.with_added_extension(end), named.with_extension(end)]);
+    let found = candidates.into_iter().find(|candidate| candidate.is_file())?;
+    Some(format!("there is a `{}`; Node needs the exact name", name_of(&found)))
+}
+
+fn package_resolver(condition: &str) -> oxc_resolver::Resolver {
+    oxc_resolver::Resolver::new(ResolveOptions {
+        condition_names: vec!["node".into(), "module-sync".into(), condition.into()],
+        builtin_modules: true,
+        ..ResolveOptions::default()
+    })
+}
+
+#[derive(Default)]
+struct Memo<T>(RwLock<HashMap<OsString, T>>);
+
+impl<T: Clone> Memo<T> {
+    fn get(&self, key: &Path, compute: impl FnOnce() -> T) -> T {
+        if let Some(known) = self.0.read().expect("no holder panics").get(key.as_os_str()) {
+            return known.clone();
+        }
+        let value = compute();
+        self.0.write().expect("no holder panics").insert(key.into(), value.clone());
+        value
+    }
+}

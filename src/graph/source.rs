@@ -1,0 +1,110 @@
+//! One file as read and parsed, before it is part of any graph.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use swc_atoms::Atom;
+
+use super::{Place, Problem};
+
+pub type Span = Range<usize>;
+
+#[derive(Default)]
+pub struct Source {
+    pub path: PathBuf,
+    /// Empty for `Format::Opaque`, which is never read.
+    pub text: String,
+    pub format: Format,
+    /// In source order.
+    pub references: Vec<Reference>,
+    pub computed: Vec<Computed>,
+    pub exports: HashSet<Atom>,
+    pub problems: Vec<Problem>,
+    pub(super) line_starts: OnceLock<Vec<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Format {
+    Esm,
+    CommonJs,
+    Json,
+    Probe,
+    /// A native addon, or any other file that we cannot parse.
+    #[default]
+    Opaque,
+}
+
+pub struct Reference {
+    /// The string's value, with escapes undone.
+    pub specifier: String,
+    /// The raw text between the quotes.
+    pub span: Span,
+    pub kind: ReferenceKind,
+    /// The exports that it asks for by name.
+    pub names: Vec<(Atom, Span)>,
+    pub reexports_all: bool,
+    pub has_attributes: bool,
+    /// The code handles a failure to load it.
+    pub is_optional: bool,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReferenceKind {
+    Static,
+    Dynamic,
+    Require,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Target {
+    /// A local file named by its path, with symlinks resolved.
+    File(PathBuf),
+    /// A local file named by a `#` alias.
+    Alias(PathBuf),
+    /// A file in a package. It may be the unit's own, named by the package's name.
+    Package { folder: PathBuf, file: PathBuf },
+    /// A built-in, a remote URL, a package that the host supplies, or a missing file.
+    #[default]
+    None,
+}
+
+/// An `import()` or `require()` whose specifier is known only when it runs.
+pub struct Computed {
+    pub span: Span,
+    pub kind: ReferenceKind,
+    /// The text that the specifier is sure to start with.
+    pub prefix: String,
+    /// The file or folder to which that prefix confines it, if any.
+    pub scope: Option<PathBuf>,
+}
+
+impl Source {
+    /// A syntax error hides what it imports and exports.
+    pub fn is_unparsed(&self) -> bool {
+        self.format == Format::Opaque && !self.problems.is_empty()
+    }
+
+    /// The folders of the packages that it imports, other than its own.
+    pub fn packages(&self) -> impl Iterator<Item = &Path> {
+        self.references.iter().filter_map(|reference| match &reference.target {
+            Target::Package { folder, .. } if !self.path.starts_with(folder) => Some(&**folder),
+            _ => None,
+        })
+    }
+
+    pub fn place(&self, span: &Span) -> Place {
+        let starts = self.line_starts.get_or_init(|| {
+            let first = self.text.len() - crate::tree::disk::without_bom(&self.text).len();
+            let later = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1);
+            std::iter::once(first).chain(later).collect()
+        });
+        let line = starts.partition_point(|&start| start <= span.start).max(1);
+        let start = starts[line - 1];
+        let end = starts.get(line).copied().unwrap_or(self.text.len());
+        let within = span.start.saturating_sub(start)..span.end.saturating_sub(start);
+        Place::new(&self.path, line, &self.text[start..end], within)
+    }
+}

@@ -1,0 +1,96 @@
+//! The real disk, as verdicts ask about it.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::graph::{Graph, Loader, is_script, is_test};
+use crate::tree::disk::{self, name_of};
+use crate::verdict::Disk;
+
+#[derive(Default)]
+pub struct Files {
+    behind: RefCell<HashMap<PathBuf, Vec<PathBuf>>>,
+}
+
+impl Disk for Files {
+    fn hash(&self, file: &Path) -> Option<String> {
+        fs::metadata(file).ok().filter(fs::Metadata::is_file)?;
+        fs::read(file).ok().map(|bytes| crate::tree::hash(&bytes))
+    }
+
+    fn changed_at(&self, file: &Path) -> Option<SystemTime> {
+        fs::metadata(file).ok().map(|metadata| disk::changed_at(&metadata))
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonicalize(path).ok()
+    }
+
+    fn is_relinked_since(&self, path: &Path, time: SystemTime) -> bool {
+        let mut parts = path.ancestors().flat_map(fs::symlink_metadata);
+        parts.any(|part| part.is_symlink() && disk::changed_at(&part) > time)
+    }
+
+    fn package_change(&self, folder: &Path, time: SystemTime) -> Option<PathBuf> {
+        let mut visited = HashSet::new();
+        let mut pending = vec![folder.to_owned()];
+        while let Some(folder) = pending.pop() {
+            if !visited.insert(folder.clone()) {
+                continue;
+            }
+            let is_new = |file: &PathBuf| self.changed_at(file).is_none_or(|at| at > time);
+            let changed = disk::files_below(&folder).filter(|file| is_code(file)).find(is_new);
+            if changed.is_some() || !folder.exists() || was_moved_since(&folder, time) {
+                return changed.or(Some(folder));
+            }
+            pending.extend(dependencies(&folder));
+        }
+        None
+    }
+
+    fn code_behind(&self, scope: &Path) -> Vec<PathBuf> {
+        let find = || {
+            let files: Vec<_> = disk::files_below(scope)
+                .filter(|file| is_code(file) && !is_test(file, scope))
+                .collect();
+            match Graph::from_files(&mut Loader::default(), &files, &[]) {
+                Ok(graph) => {
+                    graph.modules.iter().map(|module| module.source.path.clone()).collect()
+                }
+                Err(_) => files,
+            }
+        };
+        self.behind.borrow_mut().entry(scope.to_owned()).or_insert_with(find).clone()
+    }
+}
+
+fn is_code(file: &Path) -> bool {
+    is_script(file) || [".json", ".node", ".wasm"].iter().any(|end| name_of(file).ends_with(end))
+}
+
+/// A folder prepared earlier and then renamed into place holds only old files. Its own change
+/// time is new, and unlike after adding a file, its modification time is not.
+fn was_moved_since(folder: &Path, time: SystemTime) -> bool {
+    fs::metadata(folder).is_ok_and(|metadata| {
+        disk::changed_at(&metadata) > time
+            && metadata.modified().is_ok_and(|modified| modified <= time)
+    })
+}
+
+/// The folders of the installed packages that the one in `folder` may load.
+fn dependencies(folder: &Path) -> Vec<PathBuf> {
+    let text = disk::read_text(&folder.join("package.json")).unwrap_or_default();
+    let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let lists = ["dependencies", "optionalDependencies", "peerDependencies"];
+    let names =
+        lists.iter().filter_map(|list| manifest[list].as_object()).flat_map(|list| list.keys());
+    let locate = |name| {
+        folder
+            .ancestors()
+            .find_map(|above| above.join("node_modules").join(name).canonicalize().ok())
+    };
+    names.filter_map(locate).collect()
+}

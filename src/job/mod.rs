@@ -1,0 +1,12 @@
+//! What the commands do: each step of the data flow, called in order, with the I/O between.
+
+mod act;
+pub mod check;
+mod consumer;
+mod consumers;
+mod files;
+mod observe;
+mod precheck;
+mod stamp;
+
+pub use stamp::Job;

@@ -1,0 +1,277 @@
+//! After the reloads have gone out: waiting for evidence, watching for a crash, and the verdicts.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::consumer::{Consumer, Witness};
+use super::consumers::Consumers;
+use crate::error::Result;
+use crate::host::command;
+use crate::probe::Request;
+use crate::report::{Applied, Live};
+use crate::verdict::{
+    Assessment, Expected, Judgement, Situation, Standing, Verdict, conclude, unprobed,
+};
+
+/// How long an ancestor gets to show that it is not waiting for this command.
+const ANCESTOR_GRACE: Duration = Duration::from_millis(500);
+const SHORT_PING: Duration = Duration::from_millis(200);
+const SLOWEST_POLL: Duration = Duration::from_millis(25);
+
+pub struct Observer<'a, 'b> {
+    consumers: &'a mut Consumers<'b>,
+    expected: &'a Expected<'a>,
+    live: &'a Live,
+    began: Instant,
+    /// One for each consumer.
+    assessments: Vec<Assessment>,
+}
+
+impl<'a, 'b> Observer<'a, 'b> {
+    pub fn new(consumers: &'a mut Consumers<'b>, expected: &'a Expected, live: &'a Live) -> Self {
+        let mut observer =
+            Self { consumers, expected, live, began: Instant::now(), assessments: Vec::new() };
+        observer.assess();
+        observer
+    }
+
+    /// The verdicts of the chosen units' consumers, each with its unit's index.
+    pub fn verdicts(mut self) -> Result<Vec<(usize, Applied)>> {
+        self.poll_while("waiting for", Self::is_expected_to_change);
+        let settled = Instant::now();
+        self.poll_while("watching", |this, index| this.is_watched(index, settled));
+        self.poll_while("waiting for", Self::is_expected_to_change);
+
+        let indexes: Vec<_> = self.chosen().collect();
+        let mut findings = Vec::new();
+        for &index in &indexes {
+            let is_busy = self.is_busy(index);
+            findings.push((is_busy, self.verify(index, is_busy)?));
+        }
+        self.consumers.refresh();
+        self.assess();
+        // One that appeared in this last moment has had no ping, so it can be nothing but unproven.
+        findings.resize_with(self.chosen().count(), || (true, None));
+
+        let mut verdicts = Vec::new();
+        for (index, (is_busy, failure)) in self.chosen().zip(findings) {
+            let consumer = &self.consumers.list[index];
+            if self.is_replaced(consumer)
+                || consumer.is_newcomer && !self.consumers.is_alive(consumer)
+            {
+                continue;
+            }
+            let judgement = self.judge(index, is_busy);
+            self.remember(consumer, &self.assessments[index].standing)?;
+            let (judgement, output) = match failure {
+                Some((failed, output)) if judgement.verdict != Verdict::Failed => {
+                    (failed, Some(output))
+                }
+                _ => (judgement, None),
+            };
+            verdicts.push((
+                consumer.unit,
+                Applied { output, ..applied(self.consumers, consumer, judgement) },
+            ));
+        }
+        Ok(verdicts)
+    }
+
+    fn chosen(&self) -> impl Iterator<Item = usize> {
+        let consumers = &self.consumers;
+        (0..consumers.list.len())
+            .filter(|&index| consumers.selection.is_chosen[consumers.list[index].unit])
+    }
+
+    fn assess(&mut self) {
+        let consumers = &*self.consumers;
+        self.assessments =
+            consumers.list.iter().map(|one| consumers.assess(one, self.expected)).collect();
+        for (consumer, assessment) in self.consumers.list.iter_mut().zip(&self.assessments) {
+            if let (Some(sent), Standing::Current(_)) = (&mut consumer.sent, &assessment.standing) {
+                sent.took.get_or_insert(sent.at.elapsed());
+            }
+        }
+    }
+
+    fn poll_while(&mut self, doing: &str, is_open: impl Fn(&Self, usize) -> bool) {
+        let mut pause = Duration::from_millis(1);
+        let mut asked = BTreeSet::new();
+        loop {
+            let Some(open) = self.chosen().find(|&index| is_open(self, index)) else { return };
+            for index in self.chosen() {
+                let probe = self.consumers.probe(&self.consumers.list[index]);
+                for url in self.assessments[index]
+                    .questions
+                    .iter()
+                    .filter(|url| asked.insert((index, url.to_string())))
+                {
+                    // Without an answer the load just stays `pending`.
+                    probe.map(|probe| probe.send(&Request::Outcome { url }));
+                }
+            }
+            let process = &self.consumers.list[open].process;
+            self.live.show(&format!("{doing} pid {} ({})", process.pid, process.name));
+            std::thread::sleep(pause);
+            pause = (pause * 5 / 4).min(SLOWEST_POLL);
+            if self.consumers.refresh() {
+                self.assess();
+            }
+        }
+    }
+
+    fn is_expected_to_change(&self, index: usize) -> bool {
+        let (consumer, assessment) = (&self.consumers.list[index], &self.assessments[index]);
+        let reload = &self.consumers.unit(consumer).reload;
+        let waited = self.began.elapsed();
+        if waited > reload.timeout() {
+            return false;
+        }
+        let may_be_replaced =
+            consumer.sent.is_some() && consumer.host().is_some_and(|host| host.is_alive());
+        if !self.consumers.is_alive(consumer) {
+            return may_be_replaced && !self.is_replaced(consumer);
+        }
+        let can_answer = consumer.probe_index().is_some() || reload.state_file.is_some();
+        let is_open = match assessment.standing {
+            Standing::Loading(_) => true,
+            Standing::Behind { .. } => {
+                consumer.sent.is_some() && can_answer && !assessment.has_responded
+            }
+            Standing::Frozen(_) => may_be_replaced,
+            _ => false,
+        };
+        is_open && (waited < ANCESTOR_GRACE || assessment.has_responded || !consumer.is_ancestor())
+    }
+
+    /// A process is watched after an action, and until it has been up for that long.
+    fn is_watched(&self, index: usize, settled: Instant) -> bool {
+        let consumer = &self.consumers.list[index];
+        let settle = self.consumers.unit(consumer).reload.settle();
+        let age = SystemTime::now().duration_since(consumer.process.started()).unwrap_or_default();
+        let is_young = age < settle
+            && matches!(
+                self.assessments[index].standing,
+                Standing::Current(_) | Standing::Untouched
+            );
+        let has_acted = consumer.sent.is_some()
+            && (self.assessments[index].has_responded || !consumer.is_ancestor());
+        (has_acted || is_young) && settled.elapsed() < settle && self.consumers.is_alive(consumer)
+    }
+
+    /// A host's reload may end its children and start as many new ones.
+    fn is_replaced(&self, consumer: &Consumer) -> bool {
+        let siblings = self
+            .consumers
+            .list
+            .iter()
+            .filter(|other| other.unit == consumer.unit && other.host() == consumer.host());
+        let (alive, ended): (Vec<_>, Vec<_>) =
+            siblings.partition(|other| self.consumers.is_alive(other));
+        consumer.host().is_some()
+            && !self.consumers.is_alive(consumer)
+            && alive.iter().filter(|new| new.is_newcomer).count()
+                >= ended.iter().filter(|old| !old.is_newcomer).count()
+    }
+
+    fn is_busy(&mut self, index: usize) -> bool {
+        let consumer = &self.consumers.list[index];
+        let Some(probe) = consumer.probe_index() else {
+            return consumer.sent.is_some()
+                && !self.assessments[index].has_responded
+                && consumer.is_ancestor();
+        };
+        let is_worth_waiting = matches!(self.assessments[index].standing, Standing::Current(_))
+            && !consumer.is_ancestor();
+        let limit = if is_worth_waiting {
+            self.consumers.unit(consumer).reload.timeout()
+        } else {
+            Duration::ZERO
+        };
+        self.live.show(&format!("waiting for pid {} to answer", consumer.process.pid));
+        !self.consumers.registry.probes[probe].ping(limit.max(SHORT_PING))
+    }
+
+    /// Runs the unit's `verify` command for a consumer that would otherwise count as a success.
+    fn verify(&self, index: usize, is_busy: bool) -> Result<Option<(Judgement, String)>> {
+        let consumer = &self.consumers.list[index];
+        let unit = self.consumers.unit(consumer);
+        let is_good =
+            matches!(self.judge(index, is_busy).verdict, Verdict::Verified | Verdict::Inferred);
+        let Some(script) = unit.verify.as_ref().filter(|_| is_good) else { return Ok(None) };
+        if is_busy {
+            let waiting = Judgement::new(
+                Verdict::Pending,
+                format!("is waiting for this command, so `{script}` was not run"),
+            );
+            return Ok(Some((waiting.next("run again from outside the process"), String::new())));
+        }
+        let mut command = command::shell(script, &self.consumers.selection.folder);
+        command.env("BUMP_RELOAD_PID", consumer.process.pid.to_string());
+        let on_wait = || self.live.show(&format!("running `{script}`"));
+        Ok(command::run(&mut command, unit.reload.timeout(), on_wait)?.map(|failure| {
+            let detail =
+                format!("has the current code, but the verify command `{script}` {}", failure.how);
+            let failed =
+                Judgement::new(Verdict::Failed, detail).next("mend the cause and run again");
+            (Judgement { old_code_serves: Some(false), ..failed }, failure.last_lines())
+        }))
+    }
+
+    fn judge(&self, index: usize, is_busy: bool) -> Judgement {
+        let (consumer, assessment) = (&self.consumers.list[index], &self.assessments[index]);
+        let situation = Situation {
+            is_alive: self.consumers.is_alive(consumer),
+            is_busy,
+            is_ancestor: is_busy && consumer.is_ancestor(),
+            sent: consumer.sent.as_ref().map(|sent| sent.what.as_str()),
+            has_responded: assessment.has_responded,
+            obstacle: consumer.obstacle.as_ref(),
+        };
+        conclude(&assessment.standing, &situation, self.consumers.unit(consumer))
+    }
+
+    /// Keeps what the next run needs to know about a consumer without the probe.
+    fn remember(&self, consumer: &Consumer, standing: &Standing) -> Result<()> {
+        let Witness::Files { record, .. } = &consumer.witness else { return Ok(()) };
+        let (unit, mut record) = (self.consumers.unit(consumer), record.clone());
+        let now = unprobed::held(self.expected, unit);
+        let stamps = now.values().filter_map(|held| held.stamp.clone()).collect();
+        record.move_on_to(&stamps);
+        match standing {
+            Standing::Current(_) | Standing::Untouched
+                if consumer.sent.is_none() || *standing != Standing::Untouched =>
+            {
+                record.is_proven = *standing != Standing::Untouched;
+                (record.held, record.offered) = (now, BTreeSet::new());
+            }
+            _ if consumer.sent.is_some() => record.offered = stamps,
+            _ => return Ok(()),
+        }
+        self.consumers.state.save_record(&consumer.process, unit, &record)
+    }
+}
+
+pub fn applied(consumers: &Consumers, consumer: &Consumer, judgement: Judgement) -> Applied {
+    let unit = consumers.unit(consumer);
+    let evidence = match consumers.probe(consumer) {
+        Some(_) => "probe",
+        None if unit.reload.state_file.is_some() && judgement.verdict != Verdict::Inferred => {
+            "state-file"
+        }
+        None => "start-time",
+    };
+    Applied {
+        pid: Some(consumer.process.pid),
+        name: Some(consumer.process.name.clone()),
+        thread: consumers.probe(consumer).map(|probe| probe.thread).filter(|&thread| thread != 0),
+        evidence: Some(evidence),
+        action: consumer.sent.as_ref().map(|sent| sent.what.clone()),
+        elapsed_ms: consumer
+            .sent
+            .as_ref()
+            .and_then(|sent| sent.took)
+            .map(|took| took.as_millis() as u64),
+        ..Applied::new(judgement, unit)
+    }
+}

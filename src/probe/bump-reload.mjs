@@ -1,0 +1,481 @@
+// bump-reload probe. Written by `bump-reload probe`; this line tells the tool not to stamp it.
+//
+// It records which bytes this process evaluates, and takes reload requests on a Unix socket.
+// It judges nothing: the tool reads the journal and decides.
+
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import nodeModule from "node:module";
+import net from "node:net";
+import os from "node:os";
+import path from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { threadId } from "node:worker_threads";
+
+const PROTOCOL = 1;
+const SHARED = Symbol.for("bump-reload");
+const MAX_SOCKET_PATH = 100;
+const MAX_REQUEST = 65_536;
+const REGISTRATION_CHECK_MS = 2000;
+
+/**
+ * @template T
+ * @typedef {object} HotOptions
+ * @property {(next: T, previous: T) => unknown} [onSwap] Awaited before `current` changes.
+ */
+
+/**
+ * @typedef {ReturnType<typeof createTracer>} Tracer
+ * @typedef {{ request?: string, protocol?: number, handle?: number, url?: string }} Request
+ */
+
+/**
+ * Imports a module, and imports it again whenever bump-reload asks. A reload that fails leaves
+ * `current` as it was. The first load rejects as a plain `import()` would.
+ *
+ * @template [T=any]
+ * @param {URL | string} url A `file:` URL.
+ * @param {HotOptions<T>} [options]
+ * @returns {Promise<{ readonly current: T }>}
+ */
+export function hot(url, options = {}) {
+  return probe.hot(url, options);
+}
+
+/**
+ * Writes the journal. It uses nothing from this file's scope, because Node 20 runs hooks on
+ * another thread, which gets this function as text.
+ *
+ * @param {{ fs: typeof fs, createHash: typeof createHash }} builtins
+ * @param {{ shared: Int32Array, self: string, startedAt: number }} settings
+ *   `shared` holds the journal's descriptor, and then 1 if an event was lost.
+ */
+function createTracer({ fs, createHash }, { shared, self, startedAt }) {
+  /** @type {Map<string, Map<string, string>>} Importer to imported file to its latest import. */
+  const imports = new Map();
+  /** @param {string} url */
+  const fileOf = (url) => url.replace(/[?#].*/s, "");
+  /** @param {Uint8Array} bytes */
+  const hashOf = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+  /** @param {object} event */
+  function record(event) {
+    try {
+      const line = `${JSON.stringify(event)}\n`;
+      if (fs.writeSync(shared[0], line) < Buffer.byteLength(line)) shared[1] = 1;
+    } catch {
+      shared[1] = 1;
+    }
+  }
+
+  /**
+   * @param {string | undefined} importer
+   * @param {string} specifier
+   * @param {string} url
+   */
+  function imported(importer, specifier, url) {
+    const from = fileOf(importer ?? "");
+    if (!url.startsWith("file:") || from === self) return;
+    // An `import()` in a hot path must not grow the journal.
+    const known = imports.get(from) ?? new Map();
+    const [file, spelled] = [fileOf(url), `${specifier} ${url}`];
+    if (known.get(file) === spelled) return;
+    imports.set(from, known.set(file, spelled));
+    record({ import: { from, specifier, url } });
+  }
+
+  /**
+   * @param {string} url
+   * @param {Uint8Array | undefined} bytes
+   * @param {{ marked: boolean, traced: boolean }} facts
+   */
+  function loaded(url, bytes, facts) {
+    imports.delete(fileOf(url));
+    record({ load: { url, hash: bytes && hashOf(bytes), ...facts } });
+  }
+
+  /**
+   * A last statement, which runs only if evaluation gets to the end.
+   * The empty export keeps it from completing an unfinished one.
+   *
+   * @param {string} url
+   */
+  const marker = (url) =>
+    `\nexport{};globalThis[Symbol.for("bump-reload")]?.evaluated(${JSON.stringify(url)});`;
+
+  /**
+   * The file behind a source that Node or another hook has made into text, or will read later.
+   *
+   * @param {string} url
+   * @param {unknown} source
+   * @param {number} askedAt
+   */
+  function fileBehind(url, source, askedAt) {
+    try {
+      const bytes = fs.readFileSync(new URL(url));
+      if (bytes.toString() === source) return bytes;
+      // With no source at all, `require` may have cached the file at any time.
+      return fs.statSync(new URL(url)).ctimeMs < (source ? askedAt : startedAt) ? bytes : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /**
+   * @template {{ format?: string | null, source?: unknown }} Result
+   * @param {string} url
+   * @param {Result} result What Node's next load hook gave.
+   * @param {number} askedAt
+   * @returns {Result}
+   */
+  function afterLoad(url, result, askedAt) {
+    if (!url.startsWith("file:")) return result;
+    const { format, source } = result;
+    const bytes = source instanceof Uint8Array ? source : undefined;
+    const text = bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : source;
+    const isModule = format === "module" || format === "module-typescript";
+    const marked = isModule && (bytes !== undefined || typeof source === "string");
+    loaded(url, bytes ?? fileBehind(url, source, askedAt), { marked, traced: Boolean(source) });
+    return marked ? { ...result, source: `${text}${marker(url)}` } : result;
+  }
+
+  /**
+   * Whether the host itself imported `url`. The journal knows, whichever thread saw it.
+   *
+   * @param {string} url
+   */
+  const wasImported = (url) => history().includes(`,"url":${JSON.stringify(url)}}}\n`);
+
+  function history() {
+    const bytes = Buffer.alloc(fs.fstatSync(shared[0]).size);
+    fs.readSync(shared[0], bytes, 0, bytes.length, 0);
+    return bytes;
+  }
+
+  return { record, imported, loaded, marker, afterLoad, wasImported, history };
+}
+
+/** @param {Tracer} tracer */
+function hookNode(tracer) {
+  nodeModule.registerHooks({
+    resolve(specifier, context, next) {
+      const importer = context.parentURL;
+      const result = next(specifier, context);
+      tracer.imported(importer, specifier, result.url);
+      return result;
+    },
+    load(url, context, next) {
+      const askedAt = Date.now();
+      return tracer.afterLoad(url, next(url, context), askedAt);
+    },
+  });
+}
+
+/** @param {Parameters<typeof createTracer>[1]} settings */
+function hookOlderNode(settings) {
+  const hooks = `
+    import fs from "node:fs";
+    import { createHash } from "node:crypto";
+    let tracer;
+    export function initialize(settings) {
+      tracer = (${createTracer})({ fs, createHash }, settings);
+    }
+    export async function resolve(specifier, context, next) {
+      const importer = context.parentURL;
+      const result = await next(specifier, context);
+      tracer.imported(importer, specifier, result.url);
+      return result;
+    }
+    export async function load(url, context, next) {
+      const askedAt = Date.now();
+      return tracer.afterLoad(url, await next(url, context), askedAt);
+    }`;
+  nodeModule.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data: settings });
+}
+
+/**
+ * Bun and `require.cache` name a module by its path, with any query appended.
+ *
+ * @param {string} name
+ */
+function urlOf(name) {
+  const file = name.replace(/\?.*/s, "");
+  return pathToFileURL(file).href + name.slice(file.length);
+}
+
+/** @param {Tracer} tracer */
+function hookBun(tracer) {
+  /** @type {Map<string, Bun.OnResolveArgs>} Bun hides the query of a `file:` URL until it loads. */
+  const awaitingQuery = new Map();
+  let isResolving = false;
+
+  /** @param {Bun.OnResolveArgs} request */
+  function onResolve(request) {
+    const { importer, path: specifier } = request;
+    if (isResolving || !path.isAbsolute(importer)) return undefined;
+    isResolving = true;
+    try {
+      const found = Bun.resolveSync(specifier, path.dirname(importer));
+      if (!path.isAbsolute(found)) return undefined;
+      if (path.isAbsolute(specifier)) awaitingQuery.set(found, request);
+      tracer.imported(urlOf(importer), specifier, urlOf(found));
+    } catch {
+      // Bun's own attempt will report it.
+    } finally {
+      isResolving = false;
+    }
+    return undefined;
+  }
+
+  /** @param {Bun.OnLoadArgs} request */
+  function onLoad({ path: name }) {
+    const [url, file] = [urlOf(name), name.replace(/\?.*/s, "")];
+    const asked = awaitingQuery.get(file);
+    if (asked) tracer.imported(urlOf(asked.importer), asked.path, url);
+    awaitingQuery.delete(file);
+    const bytes = attempt(() => fs.readFileSync(file));
+    const loader = bytes && bunModuleLoader(name, bytes);
+    tracer.loaded(url, bytes, { marked: loader !== undefined, traced: true });
+    return loader && { loader, contents: `${bytes}${tracer.marker(url)}` };
+  }
+
+  Bun.plugin({
+    name: "bump-reload",
+    setup(build) {
+      build.onResolve({ filter: /./ }, onResolve);
+      build.onLoad({ filter: /\.([cm]?[jt]s|[jt]sx|json)($|\?)/ }, onLoad);
+    },
+  });
+}
+
+/**
+ * The loader for an ES module. Bun takes whatever a plugin returns for one, so others get none.
+ *
+ * @param {string} name
+ * @param {Buffer} bytes
+ */
+function bunModuleLoader(name, bytes) {
+  const [, sure, language, query] = /\.(m?)([jt]sx?)($|\?)/.exec(name) ?? [];
+  if (!language || (!query && name.includes("/node_modules/"))) return undefined;
+  const loader = /** @type {Bun.JavaScriptLoader} */ (language === "js" && !sure ? "jsx" : language);
+  if (sure) return loader;
+  const found = attempt(() => new Bun.Transpiler({ loader }).scan(bytes));
+  const imports = found?.imports.some(({ kind }) => kind === "import-statement");
+  return imports || found?.exports.length ? loader : undefined;
+}
+
+/**
+ * @template T
+ * @param {() => T} action
+ * @returns {T | undefined} Nothing if it throws.
+ */
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+/** @param {unknown} error */
+function describe(error) {
+  const frame = attempt(() => /^\s+(at .*\/.*)$/m.exec(/** @type {Error} */ (error).stack ?? ""));
+  const place = frame && !frame[1].includes("node:") ? ` ${frame[1]}` : "";
+  const text = `${attempt(() => String(error)) ?? "an error"}${place}`;
+  return Buffer.from(text.slice(0, 1000)).toString();
+}
+
+/** The folder in which probes register, once it is known to be ours alone. */
+function privateFolder() {
+  const byDefault = () => path.join(os.homedir(), ".local/state/bump-reload");
+  const folder = path.resolve(process.env.BUMP_RELOAD_STATE_DIR || byDefault(), "probes");
+  fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const { uid, mode } of [fs.statSync(folder), fs.statSync(path.dirname(folder))]) {
+    if (uid !== process.geteuid?.() || mode & 0o022) throw new Error("not private");
+  }
+  return folder;
+}
+
+/**
+ * @param {string} file
+ * @param {(request: Request) => object} answer
+ */
+function listen(file, answer) {
+  const server = net.createServer((socket) => {
+    let text = "";
+    socket.unref().setEncoding("utf8");
+    socket.on("error", () => {});
+    socket.on("data", (chunk) => {
+      text += chunk;
+      if (text.length > MAX_REQUEST) socket.destroy();
+      if (!text.endsWith("\n")) return;
+      const reply = attempt(() => answer(JSON.parse(text)));
+      socket.end(`${JSON.stringify({ protocol: PROTOCOL, ...reply })}\n`);
+    });
+  });
+  // A socket's path is short. On Linux an open folder has a short name, whatever its own.
+  const isLong = Buffer.byteLength(file) > MAX_SOCKET_PATH && process.platform === "linux";
+  const folder = isLong && `/proc/self/fd/${fs.openSync(path.dirname(file), "r")}`;
+  const address = folder ? path.join(folder, path.basename(file)) : file;
+  // Without `exclusive`, a cluster's primary would listen on the worker's behalf.
+  return server.on("error", () => {}).listen({ path: address, exclusive: true }).unref();
+}
+
+/**
+ * Opens the journal and the socket, and does so again should someone delete them.
+ *
+ * @param {Tracer} tracer
+ * @param {Int32Array} shared
+ * @param {object} header
+ * @param {(request: Request) => object} answer
+ */
+function register(tracer, shared, header, answer) {
+  /** @type {string[]} */
+  let files = [];
+  /** @type {net.Server | undefined} */
+  let server;
+  const remove = () => files.forEach((file) => attempt(() => fs.unlinkSync(file)));
+
+  /** @param {string | Buffer} history */
+  function open(history) {
+    const base = path.join(privateFolder(), `${process.pid}-${threadId}`);
+    files = [`${base}.journal`, `${base}.sock`];
+    server?.close();
+    remove();
+    const journal = fs.openSync(files[0], "ax+", 0o600);
+    fs.writeFileSync(journal, history);
+    shared[0] = journal;
+    server = attempt(() => listen(files[1], answer));
+  }
+
+  const reopenIfDeleted = () => fs.existsSync(files[0]) || open(tracer.history());
+
+  open(`${JSON.stringify(header)}\n`);
+  process.on("exit", remove);
+  setInterval(() => attempt(reopenIfDeleted), REGISTRATION_CHECK_MS).unref();
+}
+
+/**
+ * Registers this process and hooks its loader. Returns nothing on a runtime without hooks.
+ *
+ * @param {(request: Request) => void} onRequest
+ */
+function startTracing(onRequest) {
+  const isBun = Boolean(process.versions.bun);
+  const hasSyncHooks = "registerHooks" in nodeModule;
+  const canHook = isBun ? Bun.semver.satisfies(Bun.version, ">=1.5") : "register" in nodeModule;
+  if (!canHook && !hasSyncHooks) return undefined;
+
+  const shared = new Int32Array(new SharedArrayBuffer(8));
+  const self = import.meta.url.replace(/[?#].*/s, "");
+  const settings = { shared, self, startedAt: performance.timeOrigin };
+  const tracer = createTracer({ fs, createHash }, settings);
+  const require = nodeModule.createRequire(import.meta.url);
+  const header = {
+    protocol: PROTOCOL,
+    runtime: isBun ? "bun" : "node",
+    main: threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined,
+    tracesRequire: isBun || hasSyncHooks,
+    earlier: Object.keys(require.cache).filter(path.isAbsolute).map(urlOf),
+  };
+  register(tracer, shared, header, (request) => {
+    if (request.protocol === PROTOCOL) onRequest(request);
+    return { complete: shared[1] === 0 };
+  });
+  if (isBun) hookBun(tracer);
+  else if (hasSyncHooks) hookNode(tracer);
+  else hookOlderNode(settings);
+  return tracer;
+}
+
+function createProbe() {
+  /** @type {(() => Promise<void>)[]} */
+  const reloads = [];
+  let generation = 0;
+
+  const tracer = attempt(() =>
+    startTracing(({ request, handle, url }) => {
+      if (request === "reload" && handle !== undefined) void reloads[handle]?.();
+      if (request === "outcome" && url !== undefined) askOutcome(url);
+    }),
+  );
+  /** @param {object} event */
+  const record = (event) => tracer?.record(event);
+
+  /**
+   * Importing a URL again gives the result of the host's own import, error included.
+   *
+   * @param {string} url
+   */
+  function askOutcome(url) {
+    if (!tracer?.wasImported(url)) return;
+    record({ asked: url });
+    import(url).catch((error) => record({ error: { url, message: describe(error) } }));
+  }
+
+  /** @type {typeof hot} */
+  async function load(named, { onSwap } = {}) {
+    const first = new URL(named);
+    // Node keeps to a symlink's first target, so all generations may as well name that.
+    first.pathname = pathToFileURL(fs.realpathSync(fileURLToPath(first))).pathname;
+    const handle = reloads.length;
+    /** @type {any} */
+    let current;
+    let newest = first.href;
+
+    /**
+     * @param {string} url
+     * @param {string} state
+     * @param {string} [message]
+     */
+    const report = (url, state, message) =>
+      record({ hot: { handle, named: String(named), url, state, message } });
+
+    /** @param {string} url */
+    function start(url) {
+      report(url, "loading");
+      return import(url).catch((error) => {
+        report(url, "load-failed", describe(error));
+        throw error;
+      });
+    }
+
+    /**
+     * @param {string} url
+     * @param {any} next
+     */
+    async function swap(url, next) {
+      if (url !== newest && current) return;
+      try {
+        if (current) await onSwap?.(next, current);
+        current = next;
+        report(url, "serving");
+      } catch (error) {
+        report(url, "swap-failed", describe(error));
+      }
+    }
+
+    let swaps = start(newest).then((module) => swap(first.href, module));
+    reloads.push(async () => {
+      const url = new URL(first);
+      url.search += `${url.search && "&"}reload=${++generation}`;
+      newest = url.href;
+      // Only swaps take turns: a load that never ends must not hold up the one that mends it.
+      const next = await start(url.href).catch(() => undefined);
+      if (next) swaps = swaps.then(() => swap(url.href, next), () => {});
+    });
+    await swaps;
+    return {
+      get current() {
+        return current;
+      },
+    };
+  }
+
+  return { hot: load, evaluated: (/** @type {string} */ url) => record({ evaluated: url }) };
+}
+
+/** One probe serves the process, however many copies of this file it imports. */
+const probe = /** @type {Record<symbol, ReturnType<typeof createProbe>>} */ (
+  /** @type {unknown} */ (globalThis)
+)[SHARED] ??= createProbe();

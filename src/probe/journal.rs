@@ -1,0 +1,252 @@
+//! What a probe has recorded: one header line, then one event a line.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{ModuleUrl, PROTOCOL};
+use crate::stamp::specifier;
+
+#[derive(Default)]
+pub struct Journal {
+    pub runtime: Runtime,
+    /// The file that the process was started with.
+    pub main: Option<PathBuf>,
+    pub traces_require: bool,
+    /// The calls to `hot()`, by number.
+    pub handles: BTreeMap<u32, Handle>,
+    /// The number of lines read, which also dates each event.
+    pub position: usize,
+    /// Why the journal cannot be relied on.
+    pub damage: Option<String>,
+    instances: HashMap<PathBuf, HashMap<String, Instance>>,
+    /// By importing file, which is empty for the main one, and then by specifier.
+    imports: HashMap<PathBuf, HashMap<String, Import>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    #[default]
+    Node,
+    Bun,
+}
+
+#[derive(Default)]
+pub struct Instance {
+    pub position: usize,
+    /// Absent where the probe could not see the bytes.
+    pub hash: Option<String>,
+    /// Its imports are in the journal.
+    pub is_traced: bool,
+    /// It was loaded, and its evaluation has not reached the end.
+    pub is_unfinished: bool,
+    pub error: Option<String>,
+    pub was_asked: bool,
+}
+
+pub struct Import {
+    pub position: usize,
+    pub specifier: String,
+    pub to: ModuleUrl,
+    /// `to` as the runtime spells it.
+    pub url: String,
+}
+
+pub struct Handle {
+    /// The file as the application named it, before symlinks.
+    pub named: PathBuf,
+    pub serving: Option<ModuleUrl>,
+    /// The newest attempt, when it began, and how it stands.
+    pub attempt: ModuleUrl,
+    pub position: usize,
+    pub state: HandleState,
+    pub message: String,
+    /// `onSwap` threw, and no swap has succeeded since.
+    pub is_half_swapped: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub enum HandleState {
+    Loading,
+    Serving,
+    LoadFailed,
+    SwapFailed,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    runtime: Runtime,
+    main: Option<PathBuf>,
+    traces_require: bool,
+    /// What was in `require.cache` before the probe began.
+    earlier: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Event {
+    Import { from: String, specifier: String, url: String },
+    Load { url: String, hash: Option<String>, marked: bool, traced: bool },
+    Evaluated(String),
+    Asked(String),
+    Error { url: String, message: String },
+    Hot { handle: u32, named: String, url: String, state: HandleState, message: Option<String> },
+}
+
+impl Journal {
+    pub fn add_line(&mut self, line: &[u8]) {
+        self.position += 1;
+        let added = match self.position {
+            1 => self.add_header(line),
+            _ => serde_json::from_slice(line).ok().and_then(|event| self.add_event(event)),
+        };
+        if added.is_none() {
+            self.damage.get_or_insert_with(|| "its probe's journal is damaged".into());
+        }
+    }
+
+    pub fn instance(&self, url: &ModuleUrl) -> Option<&Instance> {
+        self.instances.get(&url.file)?.get(&url.tail)
+    }
+
+    /// Each instance of `file`, with its query.
+    pub fn instances_of(&self, file: &Path) -> impl Iterator<Item = (&String, &Instance)> {
+        self.instances.get(file).into_iter().flatten()
+    }
+
+    pub fn import(&self, from: &Path, specifier: &str) -> Option<&Import> {
+        self.imports.get(from)?.get(specifier)
+    }
+
+    pub fn importers(&self) -> impl Iterator<Item = &Path> {
+        self.imports.keys().map(PathBuf::as_path)
+    }
+
+    pub fn imports_of(&self, from: &Path) -> impl Iterator<Item = &Import> {
+        self.imports.get(from).into_iter().flat_map(HashMap::values)
+    }
+
+    /// Of the imports that `keep` accepts, the newest for each file, oldest first.
+    pub fn latest_imports(&self, from: &Path, keep: impl Fn(&Import) -> bool) -> Vec<&Import> {
+        let mut imports: Vec<_> = self.imports_of(from).filter(|import| keep(import)).collect();
+        imports.sort_by_key(|import| (import.to.file.as_os_str(), usize::MAX - import.position));
+        imports.dedup_by_key(|import| import.to.file.as_os_str());
+        imports.sort_by_key(|import| import.position);
+        imports
+    }
+
+    /// Whether importing `file` under `stamp` could give anything but the running instance of
+    /// the text with this hash, or a new one.
+    pub fn is_spent(&self, file: &Path, stamp: &str, hash: impl Fn() -> String) -> bool {
+        let is_superseded = |old: &Instance| {
+            self.instances_of(file).any(|(tail, new)| {
+                let is_other = specifier::stamp(tail).is_some_and(|other| other != stamp);
+                new.position > old.position && !new.is_unfinished && is_other
+            })
+        };
+        let mut seen =
+            self.instances_of(file).filter(|(tail, _)| specifier::stamp(tail) == Some(stamp));
+        seen.any(|(_, instance)| {
+            let is_other_text = instance.hash.as_ref().is_some_and(|seen| *seen != hash());
+            instance.is_unfinished || is_other_text || is_superseded(instance)
+        })
+    }
+
+    fn add_header(&mut self, line: &[u8]) -> Option<()> {
+        let json: serde_json::Value = serde_json::from_slice(line).ok()?;
+        let protocol = json["protocol"].as_u64()?;
+        if protocol != u64::from(PROTOCOL) {
+            self.damage = Some(format!("its probe speaks protocol {protocol}, not {PROTOCOL}"));
+        }
+        let header: Header = serde_json::from_value(json).ok()?;
+        (self.runtime, self.main) = (header.runtime, header.main);
+        self.traces_require = header.traces_require;
+        header.earlier.iter().try_for_each(|url| self.add_load(url, Instance::default()))
+    }
+
+    fn add_event(&mut self, event: Event) -> Option<()> {
+        let position = self.position;
+        match event {
+            Event::Import { from, specifier, url } => {
+                let from = ModuleUrl::parse(&from).map(|url| url.file).unwrap_or_default();
+                let to = ModuleUrl::parse(&url)?;
+                let import = Import { position, specifier: specifier.clone(), to, url };
+                self.imports.entry(from).or_default().insert(specifier, import);
+            }
+            Event::Load { url, hash, marked: is_unfinished, traced: is_traced } => {
+                let instance =
+                    Instance { position, hash, is_traced, is_unfinished, ..Instance::default() };
+                self.add_load(&url, instance)?;
+            }
+            Event::Evaluated(url) => {
+                self.update(&url, |one| one.is_unfinished = one.error.is_some())
+            }
+            Event::Asked(url) => self.update(&url, |one| one.was_asked = true),
+            Event::Error { url, message } => self.update(&url, |one| one.error = Some(message)),
+            Event::Hot { handle, named, url, state, message } => {
+                let (named, url) = (ModuleUrl::parse(&named)?.file, ModuleUrl::parse(&url)?);
+                self.add_hot(handle, named, url, state, message.unwrap_or_default());
+            }
+        }
+        Some(())
+    }
+
+    /// A runtime keeps the first load of a URL, unless that one failed.
+    fn add_load(&mut self, url: &str, new: Instance) -> Option<()> {
+        let url = ModuleUrl::parse(url)?;
+        let instances = self.instances.entry(url.file).or_default();
+        match instances.get_mut(&url.tail) {
+            // Our own question made it try again; the host's import had failed.
+            Some(old) if old.is_unfinished && old.was_asked && old.error.is_none() => {
+                old.error = Some("the host's import failed".into());
+            }
+            Some(old) if !old.is_unfinished => {}
+            _ => drop(instances.insert(url.tail, new)),
+        }
+        Some(())
+    }
+
+    fn update(&mut self, url: &str, change: impl FnOnce(&mut Instance)) {
+        if let Some(url) = ModuleUrl::parse(url)
+            && let Some(instance) =
+                self.instances.get_mut(&url.file).and_then(|all| all.get_mut(&url.tail))
+        {
+            change(instance);
+        }
+    }
+
+    fn add_hot(
+        &mut self,
+        id: u32,
+        named: PathBuf,
+        url: ModuleUrl,
+        state: HandleState,
+        message: String,
+    ) {
+        let position = self.position;
+        let handle = self.handles.entry(id).or_insert_with(|| Handle {
+            named,
+            serving: None,
+            attempt: url.clone(),
+            position,
+            state,
+            message: String::new(),
+            is_half_swapped: false,
+        });
+        match state {
+            HandleState::Loading => (handle.attempt, handle.position) = (url.clone(), position),
+            HandleState::Serving => {
+                (handle.serving, handle.is_half_swapped) = (Some(url.clone()), false)
+            }
+            HandleState::SwapFailed => handle.is_half_swapped = true,
+            HandleState::LoadFailed => {}
+        }
+        if url == handle.attempt {
+            (handle.state, handle.message) = (state, message);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The probe's source, and the Rust end of its protocol (`docs/probe.md`).
+
+mod journal;
+mod module_url;
+mod registry;
+mod socket;
+
+pub use journal::{Handle, HandleState, Import, Instance, Journal, Runtime};
+pub use module_url::ModuleUrl;
+pub use registry::{Probe, Registry};
+pub use socket::Request;
+
+pub const SOURCE: &str = include_str!("bump-reload.mjs");
+const PROTOCOL: u32 = 1;
+
+/// Whether a file is a copy of the probe, of any version and below any licence header.
+pub fn is_probe(text: &str) -> bool {
+    let head = &text[..text.floor_char_boundary(2000)];
+    head.lines()
+        .any(|line| line.trim_start_matches('\u{feff}').starts_with("// bump-reload probe. "))
+}

@@ -1,0 +1,77 @@
+//! Process identity, liveness, signals and ancestry, on Linux and macOS.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod os;
+pub mod pid_file;
+mod signal;
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+pub use os::peer_pid;
+pub use signal::ReloadSignal;
+
+/// The coarsest step of the clocks that date processes and files.
+const TICK: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: i32,
+    pub name: String,
+    /// The start time as the kernel keeps it, which tells two users of one PID apart.
+    birth: u64,
+    /// Up to one `TICK` early.
+    started: SystemTime,
+    parent: i32,
+}
+
+impl PartialEq for Process {
+    fn eq(&self, other: &Self) -> bool {
+        (self.pid, self.birth) == (other.pid, other.birth)
+    }
+}
+
+impl Process {
+    /// `None` where no living process has this PID.
+    pub fn find(pid: i32) -> Option<Self> {
+        (pid > 0).then(|| os::find(pid)).flatten()
+    }
+
+    pub fn current() -> Self {
+        Self::find(std::process::id() as i32).expect("this process exists")
+    }
+
+    /// A name for this process that no other has during this boot.
+    pub fn key(&self) -> String {
+        format!("{}-{}", self.pid, self.birth)
+    }
+
+    pub fn from_key(key: &str) -> Option<Self> {
+        Self::find(key.split_once('-')?.0.parse().ok()?).filter(|found| found.key() == key)
+    }
+
+    pub fn is_alive(&self) -> bool {
+        Self::find(self.pid).as_ref() == Some(self)
+    }
+
+    /// Whether it could have written a file with this time.
+    pub fn existed_at(&self, time: SystemTime) -> bool {
+        self.started <= time + TICK
+    }
+
+    /// A file changed up to this time was read, if at all, in its present state.
+    pub fn started(&self) -> SystemTime {
+        self.started + TICK
+    }
+
+    pub fn descends_from(&self, ancestor: &Self) -> bool {
+        let parent = |child: &Self| Self::find(child.parent).filter(|p| p.birth <= child.birth);
+        std::iter::successors(parent(self), parent).take(1000).any(|found| found == *ancestor)
+    }
+
+    /// Its executable and that file's name, if it runs as our user and so is safe for us to run.
+    pub fn own_executable(&self) -> Option<(PathBuf, String)> {
+        os::own_executable(self.pid)
+    }
+}

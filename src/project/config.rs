@@ -1,0 +1,142 @@
+//! Reading `bump-reload.toml`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet};
+use serde::{Deserialize, Deserializer, de};
+
+use super::{Project, Reload, Unit, closest, discover};
+use crate::error::{Context, Error, Result};
+use crate::graph::Loader;
+use crate::process::ReloadSignal;
+use crate::tree::disk;
+
+pub const FILE_NAME: &str = "bump-reload.toml";
+
+/// The top of the file and each `[[unit]]` take the same keys.
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Table {
+    name: Option<String>,
+    root: Option<String>,
+    entries: Vec<String>,
+    pin: Vec<String>,
+    checks: Vec<String>,
+    verify: Option<String>,
+    pid_file: Option<String>,
+    state_file: Option<String>,
+    #[serde(deserialize_with = "signal")]
+    signal: Option<ReloadSignal>,
+    #[serde(deserialize_with = "seconds")]
+    timeout: Option<Duration>,
+    #[serde(deserialize_with = "seconds")]
+    settle: Option<Duration>,
+    accept_inferred: bool,
+    unit: Vec<Table>,
+}
+
+pub fn load(file: &Path, loader: &mut Loader) -> Result<Project> {
+    let text = disk::read_text(file).cannot("read", file)?;
+    let mut top: Table = toml::from_str(&text).map_err(|error| explain(&error, file, &text))?;
+    let in_file =
+        |error: Error| Error { message: format!("{}: {}", file.display(), error.message), ..error };
+    let mut tables = std::mem::take(&mut top.unit);
+    if tables.is_empty() {
+        tables.push(top);
+    } else if top != Table::default() || tables.iter().any(|table| !table.unit.is_empty()) {
+        let error = Error::new("with `[[unit]]` tables, every setting belongs directly in one");
+        return Err(in_file(error));
+    }
+    let folder = disk::folder_of(file);
+    let units = tables.into_iter().map(|table| unit(table, folder, loader).map_err(in_file));
+    Ok(Project { folder: folder.to_owned(), units: units.collect::<Result<_>>()? })
+}
+
+fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
+    let existing = |what, setting: &str| {
+        let path = locate(folder, setting);
+        fs::canonicalize(&path).cannot(what, &path)
+    };
+    let root = existing("find the root", table.root.as_deref().unwrap_or("."))?;
+    let entries = match table.entries.as_slice() {
+        [] => discover::entries(&root, loader)?,
+        named => {
+            named.iter().map(|entry| existing("find the entry", entry)).collect::<Result<_>>()?
+        }
+    };
+    let plain = Unit::new(&root, entries);
+    Ok(Unit {
+        name: table.name.unwrap_or(plain.name),
+        pins: pins(&table.pin, folder)?,
+        checks: table.checks,
+        verify: table.verify,
+        accept_inferred: table.accept_inferred,
+        reload: Reload {
+            pids: Vec::new(),
+            pid_file: table.pid_file.map(|file| locate(folder, &file)),
+            state_file: table.state_file.map(|file| locate(folder, &file)),
+            signal: table.signal,
+            timeout: table.timeout,
+            settle: table.settle,
+        },
+        ..plain
+    })
+}
+
+fn locate(folder: &Path, setting: &str) -> PathBuf {
+    match (setting.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => folder.join(setting),
+    }
+}
+
+/// What comes before the first `*` must exist: a misspelt pin would silently cost its state.
+fn pins(patterns: &[String], folder: &Path) -> Result<GlobSet> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        let wild_from =
+            pattern.find('*').map(|star| pattern[..star].rfind('/').map_or(0, |s| s + 1));
+        let (fixed, wild) = pattern.split_at(wild_from.unwrap_or(pattern.len()));
+        let fixed = locate(folder, fixed);
+        let fixed = fs::canonicalize(&fixed).cannot("find the pin", &fixed)?;
+        let escaped = globset::escape(&fixed.to_string_lossy());
+        let glob = match wild {
+            "" if fixed.is_dir() => format!("{escaped}/**"),
+            "" => escaped,
+            _ => format!("{escaped}/{wild}"),
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(false).build();
+        set.add(glob.cannot("use the pin", Path::new(pattern))?);
+    }
+    set.build().cannot("use the pins of", folder)
+}
+
+fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Error {
+    let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+    let at = format!("{}:{}", file.display(), before.matches('\n').count() + 1);
+    // serde quotes the unknown key first, and then each key that it knows.
+    let mut quoted = error.message().split('`').skip(1).step_by(2);
+    match quoted.next().filter(|_| error.message().starts_with("unknown field")) {
+        Some(key) => {
+            let known: Vec<_> = quoted.collect();
+            let help = match closest(key, known.iter().copied()) {
+                Some(close) => format!("did you mean `{close}`?"),
+                None => format!("the keys are {}", known.join(", ")),
+            };
+            Error::new(format!("{at}: unknown key `{key}`")).help(help)
+        }
+        None => Error::new(format!("{at}: {}", error.message())),
+    }
+}
+
+type Field<T, E> = std::result::Result<Option<T>, E>;
+
+fn signal<'de, D: Deserializer<'de>>(input: D) -> Field<ReloadSignal, D::Error> {
+    String::deserialize(input)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+fn seconds<'de, D: Deserializer<'de>>(input: D) -> Field<Duration, D::Error> {
+    super::seconds(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
+}

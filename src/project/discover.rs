@@ -1,0 +1,72 @@
+//! Finding a folder's entries with no configuration.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::manifest::Manifest;
+use crate::error::Result;
+use crate::graph::{Graph, Loader, ModuleId, Target, is_script, is_test, marked};
+use crate::tree::disk::{self, name_of};
+
+const EXTENSION: &str = "extension.mjs";
+
+pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
+    let children = disk::children(folder);
+    let mut named =
+        Manifest::read(folder)?.map_or(Ok(Vec::new()), |manifest| manifest.entries())?;
+    named.extend(indexes(&children));
+    if let Some(extension) = children.iter().find(|child| name_of(child) == EXTENSION) {
+        named.extend(shims(extension, &children, loader));
+        named.push(extension.clone());
+    }
+    let mut candidates = Vec::new();
+    for file in named.iter().filter(|file| is_script(file) && !is_test(file, folder)) {
+        let real = fs::canonicalize(file).ok();
+        candidates.extend(real.filter(|real| !candidates.contains(real)));
+    }
+    if candidates.len() < 2 {
+        return Ok(candidates);
+    }
+    Ok(not_imported(&Graph::from_files(loader, &candidates, &[folder])?, &candidates))
+}
+
+pub fn indexes(files: &[PathBuf]) -> Vec<PathBuf> {
+    let is_index = |file: &&PathBuf| file.file_stem().is_some_and(|stem| stem == "index");
+    files.iter().filter(is_index).filter(|file| is_script(file)).cloned().collect()
+}
+
+/// The scripts beside `extension` that import it. One that cannot be parsed counts if it looks as
+/// if it would, so that its error is reported and the unit does not change shape meanwhile.
+fn shims(extension: &Path, beside: &[PathBuf], loader: &mut Loader) -> Vec<PathBuf> {
+    let Ok(target) = fs::canonicalize(extension).map(Target::File) else { return Vec::new() };
+    let mentions = |file: &&PathBuf| {
+        let find = |bytes: Vec<u8>| memchr::memmem::find(&bytes, EXTENSION.as_bytes()).is_some();
+        is_script(file) && *file != extension && disk::read(file).is_ok_and(find)
+    };
+    let likely: Vec<_> = beside.iter().filter(mentions).flat_map(fs::canonicalize).collect();
+    let sources = loader.load(&likely).into_iter().flatten();
+    sources
+        .filter(|source| {
+            source.references.iter().any(|reference| reference.target == target)
+                || source.is_unparsed() && source.text.contains("./extension.mjs")
+        })
+        .map(|source| source.path.clone())
+        .collect()
+}
+
+/// Drops each candidate that another one reaches. Of those in one cycle, the first stays.
+fn not_imported(graph: &Graph, candidates: &[PathBuf]) -> Vec<PathBuf> {
+    let is_candidate = |id: &ModuleId| *id < candidates.len();
+    let mut covered = vec![false; graph.modules.len()];
+    let mut kept = vec![false; candidates.len()];
+    for cycle in graph.cycles(|_| true).iter().rev() {
+        let first = cycle.iter().copied().filter(is_candidate).min();
+        if let Some(first) = first.filter(|_| !cycle.iter().any(|&id| covered[id])) {
+            kept[first] = true;
+        }
+        for link in cycle.iter().flat_map(|&id| &graph.modules[id].links) {
+            covered[link.to] = true;
+        }
+    }
+    marked(&kept).map(|id| graph.path(id).to_owned()).collect()
+}

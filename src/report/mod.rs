@@ -1,0 +1,197 @@
+//! Text and JSON from one model.
+
+mod diagnostics;
+mod live;
+mod section;
+mod text;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use live::Live;
+pub use section::Section;
+
+use crate::error::Error;
+use crate::graph::{Problem, Severity};
+use crate::project::Unit;
+use crate::verdict::{Judgement, Verdict};
+
+const JSON_VERSION: u32 = 1;
+
+/// In order of precedence: mixed results give the last that applies.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Proven,
+    Unproven,
+    Wrong,
+    CouldNotRun,
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Proven => 0,
+            Self::Wrong => 1,
+            Self::CouldNotRun => 2,
+            Self::Unproven => 3,
+        }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub dry_run: bool,
+    pub units: Vec<UnitReport>,
+    pub problems: Vec<Problem>,
+    pub errors: Vec<Error>,
+    /// Stamps were taken out, not put in.
+    #[serde(skip)]
+    pub is_strip: bool,
+}
+
+#[derive(Serialize)]
+pub struct UnitReport {
+    pub name: String,
+    pub root: String,
+    pub entries: Vec<String>,
+    pub checked: Checked,
+    /// Absent where the command does not stamp, or stopped before.
+    pub stamped: Option<Stamped>,
+    /// Absent where the command does not reload, or stopped before.
+    pub applied: Option<Vec<Applied>>,
+}
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub ok: bool,
+    pub modules: usize,
+    pub imports: usize,
+    pub restart_only: Vec<String>,
+    /// The `checks` that ran and passed.
+    pub commands: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Stamped {
+    /// The modules whose stamp changed and the files that were written, dependencies first.
+    pub chain: Vec<String>,
+    pub written: Vec<String>,
+    pub stamps: std::collections::BTreeMap<String, Option<String>>,
+    pub diff: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Applied {
+    pub verdict: Verdict,
+    pub pid: Option<i32>,
+    pub name: Option<String>,
+    pub thread: Option<u32>,
+    pub evidence: Option<&'static str>,
+    pub action: Option<String>,
+    pub elapsed_ms: Option<u64>,
+    pub detail: String,
+    pub files: Vec<String>,
+    pub old_code_serves: Option<bool>,
+    pub output: Option<String>,
+    pub next: Option<String>,
+    #[serde(skip)]
+    pub exit: Exit,
+}
+
+impl Applied {
+    pub fn new(judgement: Judgement, unit: &Unit) -> Self {
+        let Judgement { verdict, detail, files, next, old_code_serves } = judgement;
+        let exit = match verdict {
+            Verdict::Verified => Exit::Proven,
+            Verdict::Inferred if unit.accept_inferred => Exit::Proven,
+            Verdict::Stale | Verdict::Failed => Exit::Wrong,
+            Verdict::Inferred | Verdict::Pending | Verdict::Unknown | Verdict::Absent => {
+                Exit::Unproven
+            }
+        };
+        Self {
+            verdict,
+            pid: None,
+            name: None,
+            thread: None,
+            evidence: None,
+            action: None,
+            elapsed_ms: None,
+            detail,
+            files: files.iter().map(|file: &PathBuf| unit.show(file)).collect(),
+            old_code_serves,
+            output: None,
+            next: next.filter(|_| exit != Exit::Proven),
+            exit,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Text,
+    /// Only what needs attention.
+    Quiet,
+    Json,
+}
+
+impl Report {
+    pub fn add(&mut self, section: Section) {
+        self.units.extend(section.units);
+        self.problems.extend(section.problems);
+    }
+
+    pub fn exit(&self) -> Exit {
+        let by_problem = self.problems.iter().map(|problem| match problem.severity {
+            Severity::Error => Exit::Wrong,
+            Severity::Unproven => Exit::Unproven,
+            Severity::Warning => Exit::Proven,
+        });
+        let applied = self
+            .units
+            .iter()
+            .filter(|_| !self.dry_run)
+            .flat_map(|unit| unit.applied.iter().flatten());
+        let by_error = self.errors.iter().map(|_| Exit::CouldNotRun);
+        by_problem.chain(applied.map(|one| one.exit)).chain(by_error).max().unwrap_or(Exit::Proven)
+    }
+
+    /// A reader that has gone away changes nothing about the result, so write errors are dropped.
+    pub fn print(&self, style: Style) {
+        #[derive(Serialize)]
+        struct Versioned<'a> {
+            version: u32,
+            exit: u8,
+            #[serde(flatten)]
+            report: &'a Report,
+        }
+        if style == Style::Json {
+            let versioned =
+                Versioned { version: JSON_VERSION, exit: self.exit().code(), report: self };
+            let json = serde_json::to_string_pretty(&versioned).expect("all keys are strings");
+            let _ = std::io::stdout().write_all((json + "\n").as_bytes());
+            return;
+        }
+        let is_quiet = style == Style::Quiet;
+        let _ = anstream::stderr().write_all(diagnostics::render(self, is_quiet).as_bytes());
+        let _ = std::io::stdout().write_all(text::diffs(self).as_bytes());
+        let _ = anstream::stdout().write_all(text::render(self, is_quiet).as_bytes());
+    }
+}
+
+/// Text from files and processes, with anything that a terminal would obey made visible.
+fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\t' { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// A command's output, without its colours, each line behind `indent`.
+fn quoted(output: &str, indent: &str) -> String {
+    let text = anstream::adapter::strip_str(output).to_string();
+    text.lines().map(|line| format!("{indent}| {}\n", plain(line))).collect()
+}

@@ -1,0 +1,155 @@
+//! Filling in the part of a report that one selection of units yields.
+
+use similar::TextDiff;
+
+use super::{Applied, Checked, Stamped, UnitReport};
+use crate::graph::{Graph, Problem, marked};
+use crate::project::{Selection, Unit};
+use crate::stamp::Plan;
+use crate::verdict::{Judgement, Verdict};
+
+pub struct Section {
+    /// One for each chosen unit.
+    pub(super) units: Vec<UnitReport>,
+    pub(super) problems: Vec<Problem>,
+}
+
+impl Section {
+    pub fn new(selection: &Selection, graph: &Graph) -> Self {
+        let units = selection.chosen().map(|unit| UnitReport {
+            name: unit.name.clone(),
+            root: unit.root.display().to_string(),
+            entries: unit.entries.iter().map(|entry| unit.show(entry)).collect(),
+            checked: checked(unit, graph),
+            stamped: None,
+            applied: None,
+        });
+        let mut section = Self { units: units.collect(), problems: Vec::new() };
+        section.add_problems(graph.problems.iter().cloned());
+        section
+    }
+
+    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        self.problems.extend(problems);
+        let ok = !self.has_errors();
+        self.units.iter_mut().for_each(|unit| unit.checked.ok = ok);
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.problems.iter().any(Problem::is_error)
+    }
+
+    pub fn set_checks_passed(&mut self, selection: &Selection) {
+        for (report, unit) in self.units.iter_mut().zip(selection.chosen()) {
+            report.checked.commands.clone_from(&unit.checks);
+        }
+    }
+
+    /// Tests, and files of units that only share modules, are listed with the first unit.
+    pub fn set_stamped(
+        &mut self,
+        selection: &Selection,
+        graph: &Graph,
+        plan: &Plan,
+        with_diff: bool,
+    ) {
+        let reaches: Vec<_> =
+            selection.chosen().map(|unit| graph.reach_of(&unit.entries)).collect();
+        for (index, (report, unit)) in self.units.iter_mut().zip(selection.chosen()).enumerate() {
+            let first_to_reach =
+                |id: usize| reaches.iter().position(|reach| reach[id]).unwrap_or(0);
+            let mut stamped = Stamped { diff: with_diff.then(String::new), ..Stamped::default() };
+            for &id in plan.order.iter().filter(|&&id| plan.is_restamped(id) || plan.is_edited(id))
+            {
+                if !reaches[index][id] && first_to_reach(id) != index {
+                    continue;
+                }
+                let name = unit.show(graph.path(id));
+                if plan.is_restamped(id) {
+                    stamped.stamps.insert(name.clone(), plan.stamp(id).map(str::to_owned));
+                }
+                if plan.is_edited(id) {
+                    stamped.written.push(name.clone());
+                    if let Some(diff) =
+                        stamped.diff.as_mut().filter(|_| first_to_reach(id) == index)
+                    {
+                        *diff +=
+                            &unified(&name, &graph.modules[id].source.text, plan.text(graph, id));
+                    }
+                }
+                stamped.chain.push(name);
+            }
+            report.stamped = Some(stamped);
+        }
+    }
+
+    /// `verdicts` and `notes` go by the index of a unit in `selection`.
+    pub fn set_applied(
+        &mut self,
+        selection: &Selection,
+        mut verdicts: Vec<(usize, Applied)>,
+        notes: &[Vec<String>],
+    ) {
+        for (report, index) in self.units.iter_mut().zip(marked(&selection.is_chosen)) {
+            let unit = &selection.units[index];
+            let own = verdicts.extract_if(.., |(of, _)| *of == index);
+            let mut applied: Vec<_> = own.map(|(_, one)| one).collect();
+            let absent = |why: &str, next| {
+                Applied::new(Judgement::new(Verdict::Absent, why).next(next), unit)
+            };
+            // A stale lock beside living consumers is no news, but a `--pid` that is not there is.
+            if applied.is_empty() || !unit.reload.pids.is_empty() {
+                applied.extend(
+                    notes[index]
+                        .iter()
+                        .map(|note| absent(note, "start the process, or name the right one")),
+                );
+            }
+            if applied.is_empty() {
+                let next = "start it with the probe (`bump-reload probe`), or name it with `--pid` or `--pid-file`";
+                applied.push(absent("no process is known to have loaded this unit", next));
+            }
+            report.applied = Some(applied);
+        }
+    }
+
+    pub fn into_stamped(self) -> Vec<Option<Stamped>> {
+        self.units.into_iter().map(|unit| unit.stamped).collect()
+    }
+
+    /// Folds in what an earlier round of the same job wrote.
+    pub fn add_earlier(&mut self, earlier: Vec<Option<Stamped>>) {
+        for (report, then) in self.units.iter_mut().zip(earlier) {
+            let Some(mut all) = then else { continue };
+            let now = report.stamped.take().unwrap_or_default();
+            for (list, added) in [(&mut all.chain, now.chain), (&mut all.written, now.written)] {
+                let is_again: std::collections::HashSet<_> = added.iter().collect();
+                list.retain(|name| !is_again.contains(name));
+                list.extend(added);
+            }
+            all.stamps.extend(now.stamps);
+            report.stamped = Some(all);
+        }
+    }
+}
+
+fn checked(unit: &Unit, graph: &Graph) -> Checked {
+    let reach = graph.reach_of(&unit.entries);
+    let modules = || marked(&reach).map(|id| &graph.modules[id]);
+    let restart_only = modules().filter(|module| !module.is_refreshable());
+    Checked {
+        ok: true,
+        modules: modules().count(),
+        imports: modules().map(|module| module.links.len()).sum(),
+        restart_only: restart_only.map(|module| unit.show(&module.source.path)).collect(),
+        commands: Vec::new(),
+    }
+}
+
+fn unified(name: &str, old: &str, new: &str) -> String {
+    let diff = TextDiff::from_lines(old, new);
+    diff.unified_diff()
+        .context_radius(1)
+        .header(&format!("a/{name}"), &format!("b/{name}"))
+        .to_string()
+}

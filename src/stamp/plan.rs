@@ -1,0 +1,217 @@
+//! The plan: which stamp each module gets, and the new text of each file that changes.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+
+use super::digest::{Digests, rewrite};
+use super::specifier;
+use super::value::ContentStamp;
+use crate::error::{Error, Result};
+use crate::graph::{Graph, Link, ModuleId, Role, Treatment};
+
+#[derive(Clone, Debug)]
+pub enum Mode {
+    Content { force: bool },
+    Label(String),
+    Strip,
+}
+
+/// A URL that the plan might use, with the text that it would serve.
+pub struct Candidate<'a> {
+    pub module: ModuleId,
+    pub stamp: &'a str,
+    pub text: &'a str,
+    /// The imports spell this stamp already.
+    pub is_in_place: bool,
+}
+
+/// Whether some consumer may have seen a URL, so that importing it would not evaluate that text.
+pub type IsSpent<'a> = &'a dyn Fn(&Candidate) -> bool;
+
+pub struct Plan {
+    /// Every module, dependencies first, then entries, then tests.
+    pub order: Vec<ModuleId>,
+    stamps: Vec<Option<String>>,
+    /// The stamps that the imports of each module spell now.
+    present: Vec<Vec<Option<String>>>,
+    texts: Vec<Option<String>>,
+    /// Modules whose importers put `v` in different places, which would make different URLs.
+    misaligned: Vec<bool>,
+}
+
+impl Plan {
+    pub fn new(graph: &Graph, mode: &Mode, is_spent: IsSpent) -> Result<Self> {
+        let digests = Digests::of(graph);
+        let count = graph.modules.len();
+        let mut plan = Self {
+            order: write_order(graph, &digests),
+            stamps: vec![None; count],
+            present: present_stamps(graph),
+            texts: vec![None; count],
+            misaligned: misaligned(graph),
+        };
+        let mut has_new_suffix = vec![false; count];
+        for group in digests.groups.iter() {
+            if group.iter().all(|&id| plan.present[id].is_empty()) {
+                continue;
+            }
+            match mode {
+                Mode::Strip => {}
+                Mode::Label(label) => plan.give_label(graph, group, label, is_spent)?,
+                Mode::Content { force } => {
+                    let mut imports =
+                        group.iter().flat_map(|&id| graph.modules[id].stamped_links());
+                    let renew = *force || imports.any(|link| has_new_suffix[link.to]);
+                    let is_new = plan.give_digest(graph, group, &digests, renew, is_spent);
+                    group.iter().for_each(|&id| has_new_suffix[id] = is_new);
+                }
+            }
+        }
+        for id in 0..count {
+            if let Cow::Owned(text) = plan.render(graph, id) {
+                plan.texts[id] = Some(text);
+            }
+        }
+        Ok(plan)
+    }
+
+    pub fn stamp(&self, id: ModuleId) -> Option<&str> {
+        self.stamps[id].as_deref()
+    }
+
+    /// The stamps that the plan puts in place for the first time, and those that it takes out.
+    pub fn turnover(&self) -> (Vec<String>, Vec<String>) {
+        let before: BTreeSet<_> = self.present.iter().flatten().flatten().collect();
+        let after: BTreeSet<_> = self.stamps.iter().flatten().collect();
+        let placed = after.difference(&before).copied().cloned().collect();
+        (placed, before.difference(&after).copied().cloned().collect())
+    }
+
+    pub fn is_restamped(&self, id: ModuleId) -> bool {
+        self.present[id].iter().any(|present| *present != self.stamps[id])
+    }
+
+    pub fn is_edited(&self, id: ModuleId) -> bool {
+        self.texts[id].is_some()
+    }
+
+    /// The files to write and their new texts, in the order to write them.
+    pub fn edits(&self) -> impl Iterator<Item = (ModuleId, &str)> {
+        self.order.iter().filter_map(|&id| Some((id, self.texts[id].as_deref()?)))
+    }
+
+    /// The module's text once the plan is carried out.
+    pub fn text<'a>(&'a self, graph: &'a Graph, id: ModuleId) -> &'a str {
+        self.texts[id].as_deref().unwrap_or(&graph.modules[id].source.text)
+    }
+
+    /// How `link` is spelled once the plan is carried out, given how it is spelled now.
+    pub fn spell(&self, link: &Link, now: &str) -> String {
+        match link.treatment {
+            Treatment::Leave => now.to_owned(),
+            Treatment::Bare => specifier::with_stamp(now, None),
+            Treatment::Stamp if self.misaligned[link.to] => {
+                specifier::with_stamp(&specifier::with_stamp(now, None), self.stamp(link.to))
+            }
+            Treatment::Stamp => specifier::with_stamp(now, self.stamp(link.to)),
+        }
+    }
+
+    fn render<'a>(&self, graph: &'a Graph, id: ModuleId) -> Cow<'a, str> {
+        rewrite(&graph.modules[id], |link, raw| self.spell(link, raw))
+    }
+
+    /// Gives `stamp` to the group, and returns a member for which it is spent.
+    fn try_stamp(
+        &mut self,
+        graph: &Graph,
+        group: &[ModuleId],
+        stamp: &str,
+        is_spent: IsSpent,
+    ) -> Option<ModuleId> {
+        group.iter().for_each(|&id| self.stamps[id] = Some(stamp.to_owned()));
+        group.iter().copied().find(|&module| {
+            let is_in_place = self.present[module].iter().flatten().any(|now| now == stamp);
+            is_spent(&Candidate { module, stamp, text: &self.render(graph, module), is_in_place })
+        })
+    }
+
+    fn give_label(
+        &mut self,
+        graph: &Graph,
+        group: &[ModuleId],
+        label: &str,
+        is_spent: IsSpent,
+    ) -> Result<()> {
+        self.try_stamp(graph, group, label, is_spent).map_or(Ok(()), |id| {
+            let file = graph.path(id).display();
+            Err(Error::new(format!(
+                "a running process may have loaded {file} as `?v={label}` already, and would not load it again"
+            ))
+            .help("choose a new label"))
+        })
+    }
+
+    /// Returns whether the group got a suffix that it did not have.
+    fn give_digest(
+        &mut self,
+        graph: &Graph,
+        group: &[ModuleId],
+        digests: &Digests,
+        renew: bool,
+        is_spent: IsSpent,
+    ) -> bool {
+        let digest = &digests.of_module[group[0]];
+        let present = group.iter().flat_map(|&id| self.present[id].iter().flatten());
+        let kept = (present.filter_map(|stamp| ContentStamp::parse(stamp)))
+            .filter(|stamp| stamp.is_of(digest))
+            .max_by_key(|stamp| stamp.suffix)
+            .unwrap_or(ContentStamp::new(digest));
+        let mut stamp = kept;
+        stamp.suffix += u64::from(renew);
+        while self.try_stamp(graph, group, &stamp.to_string(), is_spent).is_some() {
+            stamp.suffix += 1;
+        }
+        stamp != kept
+    }
+}
+
+fn write_order(graph: &Graph, digests: &Digests) -> Vec<ModuleId> {
+    let mut order = digests.groups.concat();
+    order.sort_by_key(|&id| graph.modules[id].role == Role::Entry);
+    order.extend((0..graph.modules.len()).filter(|&id| graph.modules[id].role == Role::Test));
+    order
+}
+
+fn stamped_imports(graph: &Graph) -> impl Iterator<Item = (Role, ModuleId, &str)> {
+    graph.modules.iter().flat_map(|module| {
+        let specifier = |link| module.reference(link).specifier.as_str();
+        module.stamped_links().map(move |link| (module.role, link.to, specifier(link)))
+    })
+}
+
+fn present_stamps(graph: &Graph) -> Vec<Vec<Option<String>>> {
+    let mut present: Vec<Vec<Option<String>>> = vec![Vec::new(); graph.modules.len()];
+    for (_, to, specifier) in stamped_imports(graph).filter(|(role, ..)| *role != Role::Test) {
+        let stamp = specifier::stamp(specifier);
+        if present[to].last().is_none_or(|last| last.as_deref() != stamp) {
+            present[to].push(stamp.map(str::to_owned));
+        }
+    }
+    present
+}
+
+pub(super) fn misaligned(graph: &Graph) -> Vec<bool> {
+    let mut misaligned = vec![false; graph.modules.len()];
+    let mut positions = HashMap::new();
+    for (_, to, spelled) in stamped_imports(graph) {
+        let tail = specifier::tail(spelled);
+        if tail.contains('&') || tail.starts_with('?') && specifier::stamp(tail).is_none() {
+            let position = specifier::stamp_position(tail);
+            let first =
+                positions.entry((to, specifier::with_stamp(tail, None))).or_insert(position);
+            misaligned[to] |= *first != position;
+        }
+    }
+    misaligned
+}

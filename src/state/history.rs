@@ -1,0 +1,62 @@
+//! When each stamp of a project was put in place and taken out.
+//! It shows which URLs a consumer without the probe may have seen.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::State;
+use crate::error::{Context, Result};
+
+/// Past this size the older half is dropped.
+const MAX_BYTES: u64 = 8 << 20;
+
+#[derive(Default)]
+pub struct History {
+    pub placed: HashMap<String, SystemTime>,
+    pub retired: HashMap<String, SystemTime>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Line {
+    at: SystemTime,
+    placed: Vec<String>,
+    retired: Vec<String>,
+}
+
+impl State {
+    /// A line that a kill cut short is passed over.
+    pub fn history(&self, project: &Path) -> History {
+        let text = fs::read_to_string(self.project_file(project, "history")).unwrap_or_default();
+        let mut history = History::default();
+        for Line { at, placed, retired } in text.lines().flat_map(serde_json::from_str) {
+            history.placed.extend(placed.into_iter().map(|stamp| (stamp, at)));
+            history.retired.extend(retired.into_iter().map(|stamp| (stamp, at)));
+        }
+        history
+    }
+
+    pub fn add_history(
+        &self,
+        project: &Path,
+        placed: Vec<String>,
+        retired: Vec<String>,
+    ) -> Result<()> {
+        let path = self.project_file(project, "history");
+        let append = || {
+            let line = serde_json::to_string(&Line { at: SystemTime::now(), placed, retired })?;
+            let mut file = File::options().create(true).append(true).open(&path)?;
+            file.write_all(format!("\n{line}").as_bytes())?;
+            if file.metadata()?.len() > MAX_BYTES {
+                let bytes = fs::read(&path)?;
+                fs::write(&path, &bytes[bytes.len() / 2..])?;
+            }
+            std::io::Result::Ok(())
+        };
+        append().cannot("write", &path)
+    }
+}

@@ -1,0 +1,81 @@
+//! What earlier runs learned about a consumer that has no probe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::{State, key_of};
+use crate::error::{Context, Result};
+use crate::process::Process;
+use crate::project::Unit;
+use crate::tree::disk::{self, name_of};
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Record {
+    /// The files as they were when it was last verified or inferred.
+    pub held: BTreeMap<String, Held>,
+    /// `held` rests on the consumer's own report.
+    pub is_proven: bool,
+    /// The stamps in place when it was last signalled, if no proof followed.
+    pub offered: BTreeSet<String>,
+    /// Stamps that it held or was offered, and that have been replaced since.
+    pub spent: BTreeSet<String>,
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Held {
+    pub hash: String,
+    pub stamp: Option<String>,
+    /// Set for a file that the consumer may read at any time, so that an undone edit counts too.
+    pub changed_at: Option<SystemTime>,
+}
+
+impl Record {
+    pub fn held_file(&self, file: &Path) -> Option<&Held> {
+        self.held.get(&*file.to_string_lossy())
+    }
+
+    pub fn held_stamps(&self) -> impl Iterator<Item = &String> {
+        self.held.values().filter_map(|held| held.stamp.as_ref())
+    }
+
+    /// Notes that the consumer is being moved on to the stamps in `current`.
+    pub fn move_on_to(&mut self, current: &BTreeSet<String>) {
+        let left =
+            self.held_stamps().chain(&self.offered).filter(|stamp| !current.contains(*stamp));
+        let left: Vec<_> = left.cloned().collect();
+        self.spent.extend(left);
+    }
+}
+
+impl State {
+    /// A record that is missing or damaged claims nothing.
+    pub fn record(&self, process: &Process, unit: &Unit) -> Record {
+        let bytes = fs::read(self.record_file(process, unit)).unwrap_or_default();
+        let is_from_this_boot = |(at, _): &(SystemTime, Record)| process.existed_at(*at);
+        let stored = serde_json::from_slice(&bytes).ok().filter(is_from_this_boot);
+        stored.map(|(_, record)| record).unwrap_or_default()
+    }
+
+    pub fn save_record(&self, process: &Process, unit: &Unit, record: &Record) -> Result<()> {
+        let path = self.record_file(process, unit);
+        let folder = disk::folder_of(&path);
+        super::make_private(folder)?;
+        for other in disk::children(folder) {
+            if name_of(&other).split('.').next().and_then(Process::from_key).is_none() {
+                let _ = fs::remove_file(other);
+            }
+        }
+        let bytes = serde_json::to_vec(&(SystemTime::now(), record)).cannot("write", &path)?;
+        fs::write(&path, bytes).cannot("write", &path)
+    }
+
+    fn record_file(&self, process: &Process, unit: &Unit) -> PathBuf {
+        let name = format!("{}.{}.json", process.key(), key_of(&unit.entries[0]));
+        self.folder.join("consumers").join(name)
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading files and folders.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use walkdir::WalkDir;
+
+const MAX_FILE_MIB: u64 = 64;
+
+/// Opens a regular file. A FIFO or device in its place is an error, not a hang.
+pub fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok((file, metadata))
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_with_metadata(path).map(|(bytes, _)| bytes)
+}
+
+pub fn read_with_metadata(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
+    let (file, metadata) = open(path)?;
+    if metadata.len() > MAX_FILE_MIB << 20 {
+        return Err(io::Error::other(format!("it is over the limit of {MAX_FILE_MIB} MiB")));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
+    // `take` spares the second `stat` that `File::read_to_end` would make.
+    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok((bytes, metadata))
+}
+
+/// Reads a settings or lock file, without its BOM.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let text =
+        String::from_utf8(read(path)?).map_err(|_| io::Error::other("it is not saved as UTF-8"))?;
+    Ok(without_bom(&text).to_owned())
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// The inode's change time, which unlike mtime survives `cp -p`, `rsync` and `tar`.
+pub fn changed_at(metadata: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime() as u64, metadata.ctime_nsec() as u32)
+}
+
+/// The files below `folder`, leaving out `node_modules`, hidden names and what cannot be listed.
+pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_skipped = |name: &[u8]| name == b"node_modules" || name.starts_with(b".");
+    WalkDir::new(folder)
+        .into_iter()
+        .filter_entry(move |entry| {
+            entry.depth() == 0 || !is_skipped(entry.file_name().as_encoded_bytes())
+        })
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+}
+
+/// The paths directly in `folder`, sorted; none where it cannot be listed.
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    paths
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// The last part of a path; empty where there is none or it is not UTF-8.
+pub fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

@@ -1,0 +1,145 @@
+//! Where a probed process enters a unit, if it does.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::Disk;
+use crate::graph::{Graph, Link, Module, ReferenceKind, file_named_by, marked, package_folder};
+use crate::probe::{Handle, Import, Journal, ModuleUrl};
+use crate::project::Unit;
+use crate::tree::disk::{folder_of, name_of};
+
+#[derive(Default)]
+pub struct Roots<'a> {
+    pub handles: Vec<(u32, &'a Handle)>,
+    /// The host's newest import of each file.
+    pub imports: Vec<&'a Import>,
+    /// The main file if it is part of the unit, or else what it imported before the probe began.
+    pub fixed: Vec<ModuleUrl>,
+    /// A file that it runs in place of an entry, and that entry.
+    pub copy: Option<(PathBuf, PathBuf)>,
+}
+
+/// Signs that a file from another folder stands in for an entry, strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// It was imported by a path that leads to the entry today: a symlink has been pointed elsewhere.
+    NamesEntry,
+    SameFolderName,
+    SameFileName,
+}
+
+impl<'a> Roots<'a> {
+    /// `main_graph` is what the process's main file reaches, where the probe did not see that load.
+    pub fn find(
+        journal: &'a Journal,
+        graph: &Graph,
+        unit: &Unit,
+        main_graph: Option<&Graph>,
+    ) -> Self {
+        let reach = graph.reach_of(&unit.entries);
+        let is_ours = |file: &Path| {
+            let id = graph.id_of(file).filter(|&id| reach[id]);
+            id.is_some_and(|id| graph.modules[id].is_refreshable() || unit.is_entry(file))
+        };
+        let mut roots = Self::default();
+        for (&id, handle) in journal.handles.iter().filter(|(_, h)| is_ours(&h.attempt.file)) {
+            // An application may call `hot()` again after its first load failed.
+            roots.handles.retain(|(_, old)| old.serving.is_some() || old.named != handle.named);
+            roots.handles.push((id, handle));
+        }
+        let is_refreshable =
+            |file: &Path| graph.id_of(file).is_some_and(|id| graph.modules[id].is_refreshable());
+        let inside = reached_from(journal, journal.importers().filter(|file| is_refreshable(file)));
+        for from in journal.importers().filter(|from| !is_refreshable(from)) {
+            roots.imports.extend(journal.latest_imports(from, |import| {
+                let to = import.to.file.as_path();
+                Some(to) != journal.main.as_deref()
+                    && is_ours(to)
+                    && (unit.is_entry(to) || !inside.contains(from))
+            }));
+        }
+        // Another unit's entry may be the host of this one.
+        for from in journal.importers().filter(|from| is_refreshable(from) && !is_ours(from)) {
+            let is_linked = |import: &Import| import.to.stamp().is_some();
+            roots.imports.extend(
+                journal.latest_imports(from, |i| unit.is_entry(&i.to.file) && !is_linked(i)),
+            );
+        }
+        roots.imports.sort_by_key(|import| import.position);
+        match (&journal.main, main_graph) {
+            (Some(main), _) if is_ours(main) => roots.fixed.push(ModuleUrl::new(main, "")),
+            (_, Some(main_graph)) => roots.fixed = static_imports(main_graph, is_ours),
+            _ => {}
+        }
+        roots
+    }
+
+    pub fn of_copy(journal: &Journal, unit: &Unit, disk: &dyn Disk, weakest: Likeness) -> Self {
+        let has_entry_name = |file: &Path| unit.entries.iter().any(|e| name_of(e) == name_of(file));
+        let mut loaded: Vec<_> =
+            journal.handles.values().map(|h| (&h.attempt.file, Some(h.named.clone()))).collect();
+        for from in journal.importers() {
+            let imports = journal.imports_of(from).filter(|import| has_entry_name(&import.to.file));
+            loaded.extend(imports.map(|i| (&i.to.file, file_named_by(from, &i.specifier))));
+        }
+        let likeness = |entry: &Path, file: &Path, named: Option<&Path>| {
+            let ends_like = |base: &Path| {
+                package_folder(file).is_none()
+                    && entry.strip_prefix(base).is_ok_and(|end| file.ends_with(end))
+            };
+            if named.and_then(|named| disk.real_path(named)).as_deref() == Some(entry) {
+                Some(Likeness::NamesEntry)
+            } else if ends_like(folder_of(&unit.root)) {
+                Some(Likeness::SameFolderName)
+            } else {
+                ends_like(&unit.root).then_some(Likeness::SameFileName)
+            }
+        };
+        let pairs =
+            unit.entries.iter().flat_map(|entry| loaded.iter().map(move |one| (entry, one)));
+        let best = pairs
+            .filter_map(|(entry, (file, named))| {
+                Some((likeness(entry, file, named.as_deref())?, *file, entry))
+            })
+            .min()
+            .filter(|(likeness, ..)| *likeness <= weakest);
+        Self { copy: best.map(|(_, file, entry)| (file.clone(), entry.clone())), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.handles.is_empty()
+            && self.imports.is_empty()
+            && self.fixed.is_empty()
+            && self.copy.is_none()
+    }
+}
+
+/// All that `files` ever imported. It includes modules that the unit has since dropped.
+fn reached_from<'a>(
+    journal: &'a Journal,
+    files: impl Iterator<Item = &'a Path>,
+) -> HashSet<&'a Path> {
+    let mut reached = HashSet::new();
+    let mut pending: Vec<_> = files.collect();
+    while let Some(file) = pending.pop() {
+        if reached.insert(file) {
+            pending.extend(journal.imports_of(file).map(|import| import.to.file.as_path()));
+        }
+    }
+    reached
+}
+
+/// The files of the unit that the first module of `host` imports statically, by any route.
+fn static_imports(host: &Graph, is_ours: impl Fn(&Path) -> bool) -> Vec<ModuleUrl> {
+    let is_static = |module: &Module, link: &Link| {
+        module.reference(link).kind == ReferenceKind::Static && !is_ours(&module.source.path)
+    };
+    let reach = host.reach([0], is_static);
+    let modules = marked(&reach).map(|id| &host.modules[id]);
+    let links = modules.flat_map(|module| module.links.iter().map(move |link| (module, link)));
+    links
+        .filter(|(module, link)| is_static(module, link) && is_ours(host.path(link.to)))
+        .map(|(module, link)| ModuleUrl::new(host.path(link.to), &module.reference(link).specifier))
+        .collect()
+}

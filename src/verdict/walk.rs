@@ -1,0 +1,288 @@
+//! Comparing what a probed process reaches from one root with the expected code.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::Expected;
+use crate::graph::{
+    Link, Module, Reference, ReferenceKind, Role, Target, is_typescript, package_folder,
+};
+use crate::probe::{Import, Instance, Journal, ModuleUrl};
+use crate::project::Unit;
+use crate::tree::disk::name_of;
+
+#[derive(Default)]
+pub struct Findings<'a> {
+    pub behind: Vec<PathBuf>,
+    pub frozen: Vec<(PathBuf, &'static str)>,
+    pub elsewhere: Option<(PathBuf, PathBuf)>,
+    /// Changed files that a computed `require` may have loaded out of the probe's sight.
+    pub unseen: Vec<PathBuf>,
+    /// Dynamic imports of the right bytes that have not come to their end.
+    pub unfinished: Vec<(&'a Import, &'a Instance)>,
+}
+
+/// Whether the process has run the import that leads to a module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Progress {
+    Run,
+    /// It will when its importer is reloaded.
+    Due,
+    /// It may, some day.
+    Lazy,
+}
+
+struct Step<'a> {
+    url: ModuleUrl,
+    progress: Progress,
+    /// Why no reload can replace this instance.
+    frozen: Option<&'static str>,
+    /// The dynamic import whose success this module's evaluation is.
+    awaited_by: Option<&'a Import>,
+}
+
+pub struct Walk<'a> {
+    pub journal: &'a Journal,
+    pub expected: &'a Expected<'a>,
+    pub unit: &'a Unit,
+    pub started: SystemTime,
+    pub findings: Findings<'a>,
+    pending: Vec<Step<'a>>,
+    packages: HashSet<PathBuf>,
+}
+
+const PACKAGE: &str = "in a package";
+const UNSTAMPED: &str = "imported without a stamp";
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        journal: &'a Journal,
+        expected: &'a Expected,
+        unit: &'a Unit,
+        started: SystemTime,
+    ) -> Self {
+        let (findings, pending, packages) = Default::default();
+        Self { journal, expected, unit, started, findings, pending, packages }
+    }
+
+    /// Walks from one root, and returns whether reloading that root would bring something new.
+    pub fn visit_root(
+        &mut self,
+        url: &ModuleUrl,
+        frozen: Option<&'static str>,
+        awaited_by: Option<&'a Import>,
+    ) -> bool {
+        let count = |findings: &Findings| findings.behind.len() + findings.unfinished.len();
+        let before = count(&self.findings);
+        let mut visited = HashSet::new();
+        self.pending.push(Step { url: url.clone(), progress: Progress::Run, frozen, awaited_by });
+        while let Some(step) = self.pending.pop() {
+            if visited.insert((step.url.clone(), step.progress, step.frozen.is_some())) {
+                self.visit(&step);
+            }
+        }
+        count(&self.findings) > before
+    }
+
+    fn visit(&mut self, step: &Step<'a>) {
+        let (file, graph) = (&step.url.file, self.expected.graph);
+        let module = graph.unit_module(file).map(|id| &graph.modules[id]);
+        let instance = self.journal.instance(&step.url);
+        let frozen = match module.map(|module| module.role) {
+            Some(Role::RestartOnly(reason)) => Some(reason.describe()),
+            _ => step.frozen,
+        };
+        let is_loaded = instance.is_some() || step.progress == Progress::Run;
+        let is_current = is_loaded
+            && match instance.and_then(|instance| instance.hash.as_ref()) {
+                Some(hash) => self.expected.hash(file).as_ref() == Some(hash),
+                None => !self.expected.has_changed_since(file, self.started),
+            };
+        let is_unfinished = instance.is_some_and(|instance| instance.is_unfinished);
+        match frozen {
+            _ if is_current => {
+                let awaited = step.awaited_by.zip(instance).filter(|_| is_unfinished);
+                self.findings.unfinished.extend(awaited);
+            }
+            Some(why) if is_loaded && (!is_unfinished || step.progress == Progress::Run) => {
+                self.findings.frozen.push((file.clone(), why));
+            }
+            None if is_loaded || step.progress == Progress::Due => {
+                self.findings.behind.push(file.clone())
+            }
+            _ => {}
+        }
+        let progress = match step.progress {
+            Progress::Lazy if !is_current || is_unfinished => Progress::Lazy,
+            _ if is_current => Progress::Run,
+            _ => Progress::Due,
+        };
+        match module {
+            Some(module) => self.follow_module(module, instance, progress),
+            None if is_current => self.follow_foreign(file, instance),
+            None => {}
+        }
+    }
+
+    fn follow_module(
+        &mut self,
+        module: &'a Module,
+        instance: Option<&'a Instance>,
+        progress: Progress,
+    ) {
+        let mut links = module.links.iter().peekable();
+        let mut spellings = HashSet::new();
+        for (index, reference) in module.source.references.iter().enumerate() {
+            let link = links.next_if(|link| link.reference == index);
+            let spelled = link.map_or_else(
+                || reference.specifier.clone(),
+                |link| self.expected.plan.spell(link, &reference.specifier),
+            );
+            let import = self.journal.import(&module.source.path, &spelled);
+            let is_stamped = link.is_some_and(Link::is_stamped);
+            let is_traced = instance.is_some_and(|instance| instance.is_traced);
+            // Transpilers drop an import whose names are all types.
+            let may_not_run = reference.kind == ReferenceKind::Dynamic
+                || reference.kind == ReferenceKind::Static && is_typescript(&module.source.path);
+            let progress = match import {
+                Some(_) if !is_stamped && progress == Progress::Due => Progress::Run,
+                None if may_not_run && is_traced && progress == Progress::Run => Progress::Lazy,
+                None if reference.kind == ReferenceKind::Dynamic && progress == Progress::Due => {
+                    Progress::Lazy
+                }
+                _ => progress,
+            };
+            self.follow_reference(reference, link, &spelled, import, progress);
+            spellings.insert(spelled);
+        }
+        if !module.source.computed.is_empty() && progress != Progress::Lazy {
+            self.follow_computed(module, instance, &spellings);
+        }
+    }
+
+    fn follow_reference(
+        &mut self,
+        reference: &Reference,
+        link: Option<&Link>,
+        spelled: &str,
+        import: Option<&'a Import>,
+        progress: Progress,
+    ) {
+        let planned = link.map(|link| ModuleUrl::new(self.expected.graph.path(link.to), spelled));
+        if let Some((running, expected)) = import.and_then(|import| self.moved(reference, import)) {
+            self.findings.elsewhere.get_or_insert((running, expected));
+        }
+        let Some(url) = import.map(|import| import.to.clone()).or(planned) else {
+            if let (Target::Package { folder, .. }, Progress::Run) = (&reference.target, progress) {
+                self.check_package(folder);
+            }
+            return;
+        };
+        let frozen = match link {
+            Some(link) if link.is_stamped() => None,
+            Some(_) => Some(UNSTAMPED),
+            None => Some(PACKAGE),
+        };
+        let is_awaited = reference.kind == ReferenceKind::Dynamic
+            && !reference.is_optional
+            && progress == Progress::Run;
+        self.pending.push(Step {
+            url,
+            progress,
+            frozen,
+            awaited_by: import.filter(|_| is_awaited),
+        });
+    }
+
+    /// A runtime keeps to a symlink's first target, and to a package's first folder.
+    fn moved(&self, reference: &Reference, import: &Import) -> Option<(PathBuf, PathBuf)> {
+        let running = &import.to.file;
+        let place = match &reference.target {
+            Target::File(file) if reference.kind != ReferenceKind::Require => file,
+            // A host may put another package in its place on purpose.
+            Target::Package { folder, .. }
+                if package_folder(running)
+                    .is_none_or(|other| name_of(other) == name_of(folder)) =>
+            {
+                folder
+            }
+            _ => return None,
+        };
+        let is_there = running.starts_with(place)
+            || self.expected.disk.real_path(running).is_some_and(|real| real.starts_with(place));
+        (!is_there).then(|| (running.clone(), place.clone()))
+    }
+
+    /// Follows what the file imported under names that its text does not spell.
+    fn follow_computed(
+        &mut self,
+        module: &Module,
+        instance: Option<&Instance>,
+        spelled: &HashSet<String>,
+    ) {
+        let graph = self.expected.graph;
+        let linked: HashSet<_> = module.links.iter().map(|link| graph.path(link.to)).collect();
+        let is_by_this_instance =
+            |import: &Import| instance.is_none_or(|i| import.position > i.position);
+        let imports = self.journal.latest_imports(&module.source.path, |import| {
+            // The text of an earlier generation spelled its own imports another way.
+            let is_of_earlier_text = linked.contains(import.to.file.as_path())
+                && (import.to.stamp().is_some() || !is_by_this_instance(import));
+            !spelled.contains(&import.specifier) && !is_of_earlier_text
+        });
+        for import in imports {
+            let is_entry = self.unit.is_entry(&import.to.file);
+            let frozen =
+                (import.to.tail.is_empty() && !is_entry).then_some("behind a computed import");
+            let awaited_by = is_entry.then_some(import);
+            self.pending.push(Step {
+                url: import.to.clone(),
+                progress: Progress::Run,
+                frozen,
+                awaited_by,
+            });
+        }
+        let requires = module.source.computed.iter().filter(|c| c.kind == ReferenceKind::Require);
+        for computed in requires.filter(|_| !self.journal.traces_require || instance.is_none()) {
+            self.findings.unseen.extend(self.expected.changes_behind(
+                computed,
+                self.unit,
+                self.started,
+            ));
+        }
+    }
+
+    /// Follows a file that is not in the graph: by the journal where it can, else by file times.
+    fn follow_foreign(&mut self, file: &Path, instance: Option<&Instance>) {
+        let package = package_folder(file);
+        for import in self.journal.latest_imports(file, |_| true) {
+            let why = if package_folder(&import.to.file).is_some() { PACKAGE } else { UNSTAMPED };
+            let frozen = import.to.tail.is_empty().then_some(why);
+            self.pending.push(Step {
+                url: import.to.clone(),
+                progress: Progress::Run,
+                frozen,
+                awaited_by: None,
+            });
+        }
+        match package {
+            _ if instance.is_some_and(|instance| instance.is_traced) => {}
+            Some(folder) => self.check_package(folder),
+            None => {
+                let mut files = self.expected.disk.code_behind(file);
+                files.retain(|behind| {
+                    behind != file && self.expected.has_changed_since(behind, self.started)
+                });
+                self.findings.frozen.extend(files.into_iter().map(|file| (file, UNSTAMPED)));
+            }
+        }
+    }
+
+    fn check_package(&mut self, folder: &Path) {
+        if self.packages.insert(folder.to_owned()) {
+            let change = self.expected.disk.package_change(folder, self.started);
+            self.findings.frozen.extend(change.map(|file| (file, PACKAGE)));
+        }
+    }
+}

@@ -1,0 +1,4 @@
+export function parse(message) {
+  const [name, ...rest] = message.replace(/^\//, "").split(" ");
+  return { name, argument: rest.join(" ") };
+}

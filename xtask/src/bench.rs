@@ -1,0 +1,161 @@
+//! Whole commands timed beside their peers, in turns, each on its own copy of the input.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use xtask::{copy_folder, repository, tools};
+
+const WARM_UP: usize = 3;
+
+struct Work<'a> {
+    title: &'a str,
+    input: &'a Path,
+    /// The file to edit before each run; with none, each run starts from a fresh copy.
+    edited: Option<&'a str>,
+    /// A file that every contender must rewrite.
+    rewritten: &'a str,
+    command: &'a str,
+    rounds: usize,
+    target: f64,
+}
+
+struct Contender {
+    name: &'static str,
+    folder: PathBuf,
+    times: Vec<Duration>,
+}
+
+pub fn run(tool: &Path) -> Result<()> {
+    let bridge = repository().join("test-fixtures/bridge");
+    let lodash = tools::node_modules()?.join("lodash-es");
+    let small = Work {
+        title: "`bump` after one edit, 5 files",
+        input: &bridge,
+        edited: Some("lib/words.mjs"),
+        rewritten: "extension.mjs",
+        command: "bump",
+        rounds: 200,
+        target: 0.5,
+    };
+    let large = Work {
+        title: "`bump` after one edit, lodash-es",
+        input: &lodash,
+        edited: Some("_baseClamp.js"),
+        rewritten: "lodash.js",
+        rounds: 30,
+        target: 0.25,
+        ..small
+    };
+    let check = Work { title: "`check`, lodash-es", command: "check", ..large };
+    let first =
+        Work { title: "first `bump`, lodash-es", edited: None, rounds: 15, target: 1.0, ..large };
+
+    println!("| work | bump-reload | ast-grep | ratio | target |\n| --- | --- | --- | --- | --- |");
+    for work in [small, large, check, first] {
+        let [ours, peer] = measure(&work, tool)?;
+        let ratio = ours.quantile(0.5) / peer.quantile(0.5);
+        let outcome = if ratio <= work.target { "met" } else { "missed" };
+        println!("| {} | {ours} | {peer} | {ratio:.2} | {} ({outcome}) |", work.title, work.target);
+    }
+    println!("\nMedian, and 95th percentile in brackets.");
+    Ok(())
+}
+
+fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
+    // Beside the build, since the temporary folder may be in memory, where syncs cost nothing.
+    let scratch = tempfile::tempdir_in(repository().join("target"))?;
+    fs::create_dir(scratch.path().join(".git"))?;
+    let ast_grep = tools::native_program("@ast-grep", "ast-grep")?;
+    let ours = |command: &str, folder: &Path| {
+        let mut ours = Command::new(tool);
+        ours.arg(command)
+            .current_dir(folder)
+            .env("BUMP_RELOAD_STATE_DIR", scratch.path().join("state"));
+        ours
+    };
+    let mut contenders = ["bump-reload", "ast-grep"].map(|name| Contender {
+        name,
+        folder: scratch.path().join(name),
+        times: Vec::new(),
+    });
+    for round in 0..WARM_UP + work.rounds {
+        for contender in &mut contenders {
+            let folder = &contender.folder;
+            prepare(work, folder, round)?;
+            let before = fs::read(folder.join(work.rewritten))?;
+            let mut command = match contender.name {
+                "ast-grep" => rewrite_with(&ast_grep, folder, round),
+                _ => ours(work.command, folder),
+            };
+            if work.command == "check" && contender.name != "ast-grep" {
+                time(&mut ours("bump", folder))?;
+            }
+            let took = time(&mut command)?;
+            ensure!(
+                fs::read(folder.join(work.rewritten))? != before,
+                "{} rewrote nothing",
+                contender.name
+            );
+            contender.times.extend((round >= WARM_UP).then_some(took));
+        }
+    }
+    Ok(contenders)
+}
+
+fn prepare(work: &Work, folder: &Path, round: usize) -> Result<()> {
+    if round == 0 || work.edited.is_none() {
+        let _ = fs::remove_dir_all(folder);
+        copy_folder(work.input, folder)?;
+    }
+    if let Some(name) = work.edited {
+        let original = fs::read_to_string(work.input.join(name))?;
+        fs::write(folder.join(name), format!("{original}// edit {round}\n"))?;
+    }
+    // Otherwise a contender that syncs would pay for what the other one left unwritten.
+    xtask::run(&mut Command::new("sync"))
+}
+
+/// Sets `?v=` on every relative import and re-export.
+fn rewrite_with(ast_grep: &Path, folder: &Path, stamp: usize) -> Command {
+    let statement = serde_json::json!({ "any": [{ "kind": "import_statement" }, { "kind": "export_statement" }] });
+    let rule = serde_json::json!({
+        "id": "stamp",
+        "language": "JavaScript",
+        "rule": {
+            "pattern": "$SPECIFIER",
+            "kind": "string_fragment",
+            "regex": r"^\.\.?/",
+            "inside": { "kind": "string", "inside": statement },
+        },
+        "transform": { "BARE": { "replace": { "source": "$SPECIFIER", "replace": r"\?v=.*", "by": "" } } },
+        "fix": format!("$BARE?v={stamp}"),
+    });
+    let mut command = Command::new(ast_grep);
+    command.args(["scan", "--update-all", "--inline-rules", &rule.to_string()]).current_dir(folder);
+    command
+}
+
+fn time(command: &mut Command) -> Result<Duration> {
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let started = Instant::now();
+    xtask::run(command)?;
+    Ok(started.elapsed())
+}
+
+impl Contender {
+    /// In milliseconds.
+    fn quantile(&self, fraction: f64) -> f64 {
+        let mut times = self.times.clone();
+        times.sort();
+        times[((times.len() - 1) as f64 * fraction).round() as usize].as_secs_f64() * 1000.0
+    }
+}
+
+impl std::fmt::Display for Contender {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:.1} ms ({:.1})", self.quantile(0.5), self.quantile(0.95))
+    }
+}

@@ -1,0 +1,24 @@
+//! What the tasks and the tests share: pinned tools, and a running bot to ask.
+
+pub mod bot;
+pub mod tools;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the repository")
+}
+
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
+
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    run(Command::new("cp").arg("-R").arg(from).arg(to))
+}

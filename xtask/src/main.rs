@@ -1,0 +1,57 @@
+//! `cargo xtask TASK`.
+
+mod bench;
+mod demo;
+mod lint;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use xtask::{repository, run, tools};
+
+const USAGE: &str = "usage: cargo xtask TASK
+  demo           watch an edit fail to take effect, and then be verified
+  test [FILTER]  run the tests, on each supported Node and on Bun
+  lint           rustfmt, clippy (for macOS too), oxlint and tsc
+  bench          time the commands beside their peers";
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.first().map(String::as_str) {
+        Some("demo") => demo::run(&build(&[])?),
+        Some("test") => test(&arguments[1..]),
+        Some("lint") => lint::run_all(),
+        Some("bench") => bench::run(&build(&["--release"])?),
+        _ => bail!(USAGE),
+    }
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(repository());
+    // Dependencies' build scripts watch these, so the values set for xtask would rebuild them.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn build(options: &[&str]) -> Result<PathBuf> {
+    let mut command = cargo();
+    command.args(["build", "--locked", "--message-format=json-render-diagnostics"]).args(options);
+    let output = command.stderr(std::process::Stdio::inherit()).output()?;
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let programs =
+        messages.flatten().filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    programs.last().filter(|_| output.status.success()).context("the build failed")
+}
+
+fn test(filters: &[String]) -> Result<()> {
+    let names: Vec<_> = tools::runtimes()?.into_iter().map(|runtime| runtime.name).collect();
+    eprintln!("testing on {}", names.join(", "));
+    run(cargo().args(["test", "--locked", "--no-fail-fast"]).args(filters))
+}
