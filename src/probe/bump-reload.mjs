@@ -200,11 +200,14 @@ function hookOlderNode(settings) {
  */
 function urlOf(name) {
   const file = name.replace(/\?.*/s, "");
-  return pathToFileURL(file).href + name.slice(file.length);
+  return pathToFileURL(file).href + name.slice(file.length).replace(/&\.\w+$/, "");
 }
 
-/** @param {Tracer} tracer */
-function hookBun(tracer) {
+/**
+ * @param {Tracer} tracer
+ * @param {Set<string>} earlier The modules that are loaded already.
+ */
+function hookBun(tracer, earlier) {
   /** @type {Map<string, Bun.OnResolveArgs>} Bun hides the query of a `file:` URL until it loads. */
   const awaitingQuery = new Map();
   let isResolving = false;
@@ -219,6 +222,9 @@ function hookBun(tracer) {
       if (!path.isAbsolute(found)) return undefined;
       if (path.isAbsolute(specifier)) awaitingQuery.set(found, request);
       tracer.imported(urlOf(importer), specifier, urlOf(found));
+      // Bun skips `onLoad` unless a name ends like an extension, which `?v=1.2` does not.
+      const extension = /(\.\w+)\?.*\.[^a-z.][^.]*$/i.exec(found)?.[1];
+      if (extension && !earlier.has(found)) return { path: `${found}&${extension}` };
     } catch {
       // Bun's own attempt will report it.
     } finally {
@@ -371,18 +377,19 @@ function startTracing(onRequest) {
   const settings = { shared, self, startedAt: performance.timeOrigin };
   const tracer = createTracer({ fs, createHash }, settings);
   const require = nodeModule.createRequire(import.meta.url);
+  const earlier = Object.keys(require.cache).filter(path.isAbsolute);
   const header = {
     protocol: PROTOCOL,
     runtime: isBun ? "bun" : "node",
     main: threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined,
     tracesRequire: isBun || hasSyncHooks,
-    earlier: Object.keys(require.cache).filter(path.isAbsolute).map(urlOf),
+    earlier: earlier.map(urlOf),
   };
   register(tracer, shared, header, (request) => {
     if (request.protocol === PROTOCOL) onRequest(request);
     return { complete: shared[1] === 0 };
   });
-  if (isBun) hookBun(tracer);
+  if (isBun) hookBun(tracer, new Set(earlier));
   else if (hasSyncHooks) hookNode(tracer);
   else hookOlderNode(settings);
   return tracer;

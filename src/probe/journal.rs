@@ -122,6 +122,15 @@ impl Journal {
         self.imports.get(from)?.get(specifier)
     }
 
+    /// Whether the instance of `from` that made this import went on to finish.
+    pub fn was_by_finished(&self, from: &Path, import: &Import) -> bool {
+        let earlier = self
+            .instances_of(from)
+            .map(|(_, one)| one)
+            .filter(|one| one.position < import.position);
+        earlier.max_by_key(|one| one.position).is_none_or(|one| !one.is_unfinished)
+    }
+
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
         self.imports.keys().map(PathBuf::as_path)
     }

@@ -16,8 +16,8 @@ pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
         Manifest::read(folder)?.map_or(Ok(Vec::new()), |manifest| manifest.entries())?;
     named.extend(indexes(&children));
     if let Some(extension) = children.iter().find(|child| name_of(child) == EXTENSION) {
-        named.extend(shims(extension, &children, loader));
         named.push(extension.clone());
+        named.extend(shims(extension, &children, loader));
     }
     let mut candidates = Vec::new();
     for file in named.iter().filter(|file| is_script(file) && !is_test(file, folder)) {

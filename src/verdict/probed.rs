@@ -57,7 +57,10 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         .map(|(import, _)| import.url.clone())
         .collect();
     let has_responded = roots.handles.iter().any(|(_, handle)| is_new(handle.position))
-        || roots.imports.iter().any(|import| is_new(import.position))
+        || roots
+            .imports
+            .iter()
+            .any(|import| is_new(import.position) && journal.instance(&import.to).is_some())
         || findings.unfinished.iter().any(|(import, _)| is_new(import.position));
     let is_news = |position| evidence.asked_at.is_none() || is_new(position);
     let by_handle = (roots.handles.iter())

@@ -114,7 +114,11 @@ impl<'a> Walk<'a> {
             _ => {}
         }
         let progress = match step.progress {
-            Progress::Lazy if !is_current || is_unfinished => Progress::Lazy,
+            Progress::Lazy if !is_current => Progress::Lazy,
+            // A load that is under way, or broke off, may not have come to all of its imports.
+            _ if is_current && is_unfinished && self.journal.main.as_ref() != Some(file) => {
+                Progress::Lazy
+            }
             _ if is_current => Progress::Run,
             _ => Progress::Due,
         };
@@ -146,7 +150,13 @@ impl<'a> Walk<'a> {
             let may_not_run = reference.kind == ReferenceKind::Dynamic
                 || reference.kind == ReferenceKind::Static && is_typescript(&module.source.path);
             let progress = match import {
-                Some(_) if !is_stamped && progress == Progress::Due => Progress::Run,
+                Some(import)
+                    if !is_stamped
+                        && progress == Progress::Due
+                        && self.journal.was_by_finished(&module.source.path, import) =>
+                {
+                    Progress::Run
+                }
                 None if may_not_run && is_traced && progress == Progress::Run => Progress::Lazy,
                 None if reference.kind == ReferenceKind::Dynamic && progress == Progress::Due => {
                     Progress::Lazy
@@ -156,7 +166,8 @@ impl<'a> Walk<'a> {
             self.follow_reference(reference, link, &spelled, import, progress);
             spellings.insert(spelled);
         }
-        if !module.source.computed.is_empty() && progress != Progress::Lazy {
+        if !module.source.computed.is_empty() && (instance.is_some() || progress != Progress::Lazy)
+        {
             self.follow_computed(module, instance, &spellings);
         }
     }

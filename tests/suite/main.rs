@@ -1,0 +1,18 @@
+//! The product, run as users run it, and judged by asking real processes what they run.
+
+mod check;
+mod config;
+mod discovery;
+mod hot;
+mod imports;
+mod packages;
+mod preload;
+mod properties;
+mod races;
+mod report;
+mod restart_only;
+mod signals;
+mod stamps;
+mod state_file;
+mod support;
+mod test_files;
