@@ -6,7 +6,7 @@ use super::consumer::{Consumer, Witness};
 use super::files::Files;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Loader, ModuleId, package_folder};
-use crate::probe::{ModuleUrl, Probe, Registry};
+use crate::probe::{Probe, Registry};
 use crate::process::{Process, pid_file};
 use crate::project::{Selection, Unit};
 use crate::stamp::Candidate;
@@ -269,10 +269,9 @@ impl<'a> Consumers<'a> {
 /// An application that imports the probe has loaded its other static imports before any hook.
 fn main_graph(probe: &Probe) -> Option<Graph> {
     let main = probe.journal.main.as_ref().filter(|main| package_folder(main).is_none())?;
-    let is_traced =
-        probe.journal.instance(&ModuleUrl::new(main, "")).is_some_and(|seen| seen.is_traced);
     let files = std::slice::from_ref(main);
-    (!is_traced).then(|| Graph::from_files(&mut Loader::default(), files, &[]).ok())?
+    (!probe.journal.has_seen_main())
+        .then(|| Graph::from_files(&mut Loader::default(), files, &[]).ok())?
 }
 
 fn read_state_file(unit: &Unit) -> Option<StateFile> {

@@ -25,6 +25,7 @@ const REGISTRATION_CHECK_MS = 2000;
  */
 
 /**
+ * @typedef {{ fs: typeof fs, createHash: typeof createHash }} Builtins
  * @typedef {ReturnType<typeof createTracer>} Tracer
  * @typedef {{ request?: string, protocol?: number, handle?: number, url?: string }} Request
  */
@@ -46,7 +47,7 @@ export function hot(url, options = {}) {
  * Writes the journal. It uses nothing from this file's scope, because Node 20 runs hooks on
  * another thread, which gets this function as text.
  *
- * @param {{ fs: typeof fs, createHash: typeof createHash }} builtins
+ * @param {Builtins} builtins
  * @param {{ shared: Int32Array, self: string, startedAt: number }} settings
  *   `shared` holds the journal's descriptor, and then 1 if an event was lost.
  */
@@ -205,9 +206,9 @@ function urlOf(name) {
 
 /**
  * @param {Tracer} tracer
- * @param {Set<string>} earlier The modules that are loaded already.
+ * @param {object} cache `require.cache`, which on Bun lists ES modules too.
  */
-function hookBun(tracer, earlier) {
+function hookBun(tracer, cache) {
   /** @type {Map<string, Bun.OnResolveArgs>} Bun hides the query of a `file:` URL until it loads. */
   const awaitingQuery = new Map();
   let isResolving = false;
@@ -220,11 +221,12 @@ function hookBun(tracer, earlier) {
     try {
       const found = Bun.resolveSync(specifier, path.dirname(importer));
       if (!path.isAbsolute(found)) return undefined;
-      if (path.isAbsolute(specifier)) awaitingQuery.set(found, request);
-      tracer.imported(urlOf(importer), specifier, urlOf(found));
+      const mayHideQuery = path.isAbsolute(specifier) && /\.(m?[jt]s|json)$/.test(found);
+      if (mayHideQuery) awaitingQuery.set(found, request);
+      if (!mayHideQuery || found in cache) tracer.imported(urlOf(importer), specifier, urlOf(found));
       // Bun skips `onLoad` unless a name ends like an extension, which `?v=1.2` does not.
       const extension = /(\.\w+)\?.*\.[^a-z.][^.]*$/i.exec(found)?.[1];
-      if (extension && !earlier.has(found)) return { path: `${found}&${extension}` };
+      if (extension && !(found in cache)) return { path: `${found}&${extension}` };
     } catch {
       // Bun's own attempt will report it.
     } finally {
@@ -377,19 +379,18 @@ function startTracing(onRequest) {
   const settings = { shared, self, startedAt: performance.timeOrigin };
   const tracer = createTracer({ fs, createHash }, settings);
   const require = nodeModule.createRequire(import.meta.url);
-  const earlier = Object.keys(require.cache).filter(path.isAbsolute);
   const header = {
     protocol: PROTOCOL,
     runtime: isBun ? "bun" : "node",
     main: threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined,
     tracesRequire: isBun || hasSyncHooks,
-    earlier: earlier.map(urlOf),
+    earlier: Object.keys(require.cache).filter(path.isAbsolute).map(urlOf),
   };
   register(tracer, shared, header, (request) => {
     if (request.protocol === PROTOCOL) onRequest(request);
     return { complete: shared[1] === 0 };
   });
-  if (isBun) hookBun(tracer, new Set(earlier));
+  if (isBun) hookBun(tracer, require.cache);
   else if (hasSyncHooks) hookNode(tracer);
   else hookOlderNode(settings);
   return tracer;

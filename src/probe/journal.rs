@@ -131,6 +131,12 @@ impl Journal {
         earlier.max_by_key(|one| one.position).is_none_or(|one| !one.is_unfinished)
     }
 
+    /// Whether the probe was there before the main file, and so has seen every ES module load.
+    pub fn has_seen_main(&self) -> bool {
+        let mut instances = self.main.iter().flat_map(|main| self.instances_of(main));
+        instances.any(|(_, instance)| instance.is_traced)
+    }
+
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
         self.imports.keys().map(PathBuf::as_path)
     }

@@ -69,7 +69,12 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     let by_import =
         findings.unfinished.iter().find(|(import, _)| is_news(import.position) || has_responded);
 
-    let standing = if let Some((running, expected)) = findings.elsewhere {
+    let is_unread =
+        |import: &&&Import| journal.has_seen_main() && journal.instance(&import.to).is_none();
+
+    let standing = if let Some(import) = roots.imports.iter().find(is_unread) {
+        Standing::Loading(import.to.file.clone())
+    } else if let Some((running, expected)) = findings.elsewhere {
         Standing::Elsewhere { running, expected }
     } else if !findings.frozen.is_empty() {
         Standing::Frozen(findings.frozen)

@@ -179,7 +179,7 @@ serve(() => ({ ext: extension.current }));",
 
 #[test]
 fn a_change_behind_a_cycle_into_the_entry_is_never_verified() {
-    let fixture = "--- extension.mjs\nexport { value } from './a.mjs';\nexport const word = () => value;
+    let fixture = "--- extension.mjs\nexport { value } from './a.mjs';\nexport function word() { return value; }
 import { value } from './a.mjs';
 --- a.mjs\nimport { word } from './extension.mjs';\nexport const value = 'one';\nglobalThis.viaEntry = word;";
     on_each_runtime(|runtime| {
