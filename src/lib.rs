@@ -13,5 +13,6 @@ mod stamp;
 mod state;
 mod tree;
 mod verdict;
+mod workers;
 
 pub use cli::run;

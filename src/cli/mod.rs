@@ -13,10 +13,6 @@ use clap::{Parser, Subcommand};
 
 use crate::report::Exit;
 
-/// swc recurses as deep as the code nests. Only the pages that it touches cost memory.
-const STACK_BYTES: usize = 256 << 20;
-const MAX_THREADS: usize = 8;
-
 const EXIT_CODES: &str = "\
 Exit codes:
   0  proven: the stamps are right, or every consumer is verified
@@ -50,14 +46,14 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    let exit = on_worker_threads(|| match cli.command {
+    let exit = crate::workers::on_deep_stack(|| match cli.command {
         None => cli.main_job.run(),
         Some(Command::Bump(args)) => args.run(),
         Some(Command::Check(args)) => args.run(),
         Some(Command::Strip(args)) => args.run(),
         Some(Command::Probe) => print_probe(),
     });
-    ExitCode::from(exit.code())
+    ExitCode::from(exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause)).code())
 }
 
 fn print_probe() -> Exit {
@@ -66,20 +62,6 @@ fn print_probe() -> Exit {
             could_not_run("write the probe", cause)
         }
         _ => Exit::Proven,
-    }
-}
-
-/// Only the thread that runs `work` takes interrupts, so that a write can hold them off.
-fn on_worker_threads(work: impl FnOnce() -> Exit + Send) -> Exit {
-    let interrupts = crate::tree::write::interrupts();
-    let _ = interrupts.thread_block();
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    match rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build() {
-        Ok(pool) => pool.install(|| {
-            let _ = interrupts.thread_unblock();
-            work()
-        }),
-        Err(cause) => could_not_run("start a thread", cause),
     }
 }
 

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use crate::tree::disk::name_of;
 
+pub const SCRIPT_EXTENSIONS: [&str; 8] = ["mjs", "js", "cjs", "jsx", "mts", "ts", "cts", "tsx"];
+
 pub fn extension(path: &Path) -> &str {
     name_of(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
@@ -14,8 +16,8 @@ pub fn is_typescript(path: &Path) -> bool {
 
 /// JavaScript or TypeScript that can run, so not a declaration file.
 pub fn is_script(path: &Path) -> bool {
-    matches!(extension(path), "js" | "mjs" | "cjs" | "jsx")
-        || is_typescript(path) && !stem(path).ends_with(".d")
+    SCRIPT_EXTENSIONS.contains(&extension(path))
+        && !(is_typescript(path) && stem(path).ends_with(".d"))
 }
 
 /// Whether `path` is a script that Node's test runner, Jest, Vitest or Bun would take for a test.

@@ -5,8 +5,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::language::{extension, is_script};
 use super::resolve::Resolver;
 use super::source::{Format, ReferenceKind, Source};
@@ -28,15 +26,13 @@ impl Loader {
     }
 
     pub fn load(&mut self, paths: &[PathBuf]) -> Vec<Result<Arc<Source>>> {
-        let loaded: Vec<_> = paths
-            .par_iter()
-            // Waking a thread costs more than parsing a few files does.
-            .with_min_len(8)
-            .map(|path| match self.sources.get(path.as_os_str()) {
-                Some(known) => Ok(Arc::clone(known)),
-                None => self.read(path).map(Arc::new),
-            })
-            .collect();
+        let is_known = |path: &&PathBuf| self.sources.contains_key(path.as_os_str());
+        let new: Vec<_> = paths.iter().filter(|path| !is_known(path)).collect();
+        let mut read = crate::workers::map(&new, |path| self.read(path).map(Arc::new)).into_iter();
+        let take = |path: &PathBuf| {
+            self.sources.get(path.as_os_str()).cloned().map(Ok).or_else(|| read.next())
+        };
+        let loaded: Vec<_> = paths.iter().filter_map(take).collect();
         for source in loaded.iter().flatten() {
             self.sources.insert(source.path.clone().into(), Arc::clone(source));
         }

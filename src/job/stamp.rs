@@ -3,9 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use rayon::prelude::*;
+use std::time::{Duration, Instant};
 
 use super::act::{self, Action};
 use super::consumers::Consumers;
@@ -13,7 +11,7 @@ use super::files::Files;
 use super::observe::{self, Observer};
 use super::precheck;
 use crate::error::{Error, Result};
-use crate::graph::{Format, Graph, Loader, Role};
+use crate::graph::{Format, Graph, Loader, Role, marked};
 use crate::project::Selection;
 use crate::report::{Applied, Live, Section};
 use crate::stamp::{Candidate, Mode, Plan};
@@ -22,7 +20,9 @@ use crate::tree::write::{Change, Outcome};
 use crate::tree::{self, disk};
 use crate::verdict::{Expected, Situation, Verdict, conclude};
 
-const MAX_ROUNDS: u32 = 25;
+/// The job gives up only when both of these are used up.
+const MIN_ROUNDS: u32 = 5;
+const PATIENCE: Duration = Duration::from_secs(2);
 const PAUSE_STEP: Duration = Duration::from_millis(8);
 
 pub struct Job {
@@ -45,6 +45,7 @@ impl Job {
         let state = State::open()?;
         let _lock =
             state.lock(&selection.folder, || live.show("waiting for another bump-reload"))?;
+        let began = Instant::now();
         let mut earlier = Vec::new();
         let mut mode = self.mode.clone();
         for number in 1.. {
@@ -56,7 +57,7 @@ impl Job {
             let mut section = round.section;
             section.add_earlier(std::mem::take(&mut earlier));
             let Some(file) = unsettled else { return Ok(section) };
-            if number == MAX_ROUNDS {
+            if number >= MIN_ROUNDS && began.elapsed() > PATIENCE {
                 let error = Error::new(format!(
                     "{} keeps changing, or is held open for writing",
                     file.display()
@@ -250,6 +251,6 @@ fn changed_file(graph: &Graph, written: Option<&Plan>) -> Option<PathBuf> {
             && !disk::read(&module.source.path)
                 .is_ok_and(|now| String::from_utf8_lossy(&now) == text)
     };
-    let ids = (0..graph.modules.len()).into_par_iter().with_min_len(64);
-    ids.find_any(has_changed).map(|id| graph.path(id).to_owned())
+    let changed = crate::workers::map(&Vec::from_iter(0..graph.modules.len()), has_changed);
+    marked(&changed).next().map(|id| graph.path(id).to_owned())
 }

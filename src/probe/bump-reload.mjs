@@ -399,11 +399,12 @@ function startTracing(onRequest) {
 function createProbe() {
   /** @type {(() => Promise<void>)[]} */
   const reloads = [];
+  let handles = 0;
   let generation = 0;
 
   const tracer = attempt(() =>
     startTracing(({ request, handle, url }) => {
-      if (request === "reload" && handle !== undefined) void reloads[handle]?.();
+      if (request === "reload" && handle !== undefined) void reloads[Number(handle)]?.();
       if (request === "outcome" && url !== undefined) askOutcome(url);
     }),
   );
@@ -426,10 +427,7 @@ function createProbe() {
     const first = new URL(named);
     // Node keeps to a symlink's first target, so all generations may as well name that.
     first.pathname = pathToFileURL(fs.realpathSync(fileURLToPath(first))).pathname;
-    const handle = reloads.length;
-    /** @type {any} */
-    let current;
-    let newest = first.href;
+    const handle = handles++;
 
     /**
      * @param {string} url
@@ -448,14 +446,19 @@ function createProbe() {
       });
     }
 
+    let current = await start(first.href);
+    let newest = first.href;
+    let swaps = Promise.resolve();
+    report(first.href, "serving");
+
     /**
      * @param {string} url
      * @param {any} next
      */
     async function swap(url, next) {
-      if (url !== newest && current) return;
+      if (url !== newest) return;
       try {
-        if (current) await onSwap?.(next, current);
+        await onSwap?.(next, current);
         current = next;
         report(url, "serving");
       } catch (error) {
@@ -463,16 +466,14 @@ function createProbe() {
       }
     }
 
-    let swaps = start(newest).then((module) => swap(first.href, module));
-    reloads.push(async () => {
+    reloads[handle] = async () => {
       const url = new URL(first);
       url.search += `${url.search && "&"}reload=${++generation}`;
       newest = url.href;
       // Only swaps take turns: a load that never ends must not hold up the one that mends it.
       const next = await start(url.href).catch(() => undefined);
-      if (next) swaps = swaps.then(() => swap(url.href, next), () => {});
-    });
-    await swaps;
+      if (next) swaps = swaps.then(() => swap(url.href, next));
+    };
     return {
       get current() {
         return current;

@@ -5,19 +5,21 @@ use std::path::{Path, PathBuf};
 
 use super::manifest::Manifest;
 use crate::error::Result;
-use crate::graph::{Graph, Loader, ModuleId, Target, is_script, is_test, marked};
-use crate::tree::disk::{self, name_of};
+use crate::graph::{
+    Graph, Loader, ModuleId, SCRIPT_EXTENSIONS, Target, is_script, is_test, marked,
+};
+use crate::tree::disk;
 
 const EXTENSION: &str = "extension.mjs";
 
 pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
-    let children = disk::children(folder);
     let mut named =
         Manifest::read(folder)?.map_or(Ok(Vec::new()), |manifest| manifest.entries())?;
-    named.extend(indexes(&children));
-    if let Some(extension) = children.iter().find(|child| name_of(child) == EXTENSION) {
+    named.extend(indexes(folder));
+    let extension = folder.join(EXTENSION);
+    if extension.exists() {
         named.push(extension.clone());
-        named.extend(shims(extension, &children, loader));
+        named.extend(shims(&extension, &disk::children(folder), loader));
     }
     let mut candidates = Vec::new();
     for file in named.iter().filter(|file| is_script(file) && !is_test(file, folder)) {
@@ -30,9 +32,10 @@ pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
     Ok(not_imported(&Graph::from_files(loader, &candidates, &[folder])?, &candidates))
 }
 
-pub fn indexes(files: &[PathBuf]) -> Vec<PathBuf> {
-    let is_index = |file: &&PathBuf| file.file_stem().is_some_and(|stem| stem == "index");
-    files.iter().filter(is_index).filter(|file| is_script(file)).cloned().collect()
+pub fn indexes(folder: &Path) -> Vec<PathBuf> {
+    let candidates =
+        SCRIPT_EXTENSIONS.iter().map(|extension| folder.join(format!("index.{extension}")));
+    candidates.filter(|file| file.exists()).collect()
 }
 
 /// The scripts beside `extension` that import it. One that cannot be parsed counts if it looks as

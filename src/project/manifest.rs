@@ -93,11 +93,11 @@ impl Manifest {
 
 /// A folder is one extension if it has an index; otherwise each script and subfolder is one.
 fn extensions_in(folder: &Path) -> Vec<PathBuf> {
-    let children = disk::children(folder);
-    let own = indexes(&children);
+    let own = indexes(folder);
     if !own.is_empty() {
         return own;
     }
-    let nested = children.iter().flat_map(|child| indexes(&disk::children(child)));
+    let children = disk::children(folder);
+    let nested = children.iter().flat_map(|child| indexes(child));
     children.iter().filter(|child| is_script(child)).cloned().chain(nested).collect()
 }

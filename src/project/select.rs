@@ -11,6 +11,8 @@ use crate::error::{Context, Error, Result};
 use crate::graph::{Graph, Loader, Source, is_script, is_test, marked};
 use crate::tree::disk::{folder_of, name_of};
 
+const STICKY: u32 = 0o1000;
+
 /// Units that are stamped together, because they share modules.
 pub struct Selection {
     pub folder: PathBuf,
@@ -101,7 +103,9 @@ fn find(path: &Path, here: &Path, loader: &mut Loader) -> Result<Option<Choice>>
 /// reaches `path` wins, since an `index.js` in a subfolder is often just a module of the unit above.
 fn find_from(start: &Path, path: &Path, loader: &mut Loader) -> Result<Option<Choice>> {
     let mut folders = Vec::new();
-    for folder in start.ancestors() {
+    // What lies in a shared folder such as /tmp is not the outer part of anything.
+    let is_shared = |folder: &Path| folder.metadata().is_ok_and(|m| m.mode() & STICKY != 0);
+    for folder in start.ancestors().take_while(|folder| *folder == start || !is_shared(folder)) {
         folders.push(folder);
         if folder.join(".git").exists() || Manifest::read(folder)?.is_some_and(|m| m.is_package()) {
             break;

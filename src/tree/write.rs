@@ -188,8 +188,6 @@ pub(super) fn put_back(
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
 
     /// Stages `a` and `b`, lets `race` loose on `b` at the given point, and returns the folder.
@@ -235,6 +233,8 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn a_file_that_is_open_for_writing_is_left_in_place() {
+        use std::io::Write;
+
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a");
         let mut editor = File::create(&path).unwrap();

@@ -50,6 +50,13 @@ impl<'a> Roots<'a> {
         }
         let is_refreshable =
             |file: &Path| graph.id_of(file).is_some_and(|id| graph.modules[id].is_refreshable());
+        // `import.meta.resolve()` leaves an import in the journal, and loads nothing.
+        let has_seen_all = journal.has_seen_main();
+        let is_only_resolved = |import: &Import| {
+            has_seen_all
+                && journal.instance(&import.to).is_none()
+                && journal.instances_of(&import.to.file).next().is_some()
+        };
         let inside = reached_from(journal, journal.importers().filter(|file| is_refreshable(file)));
         for from in journal.importers().filter(|from| !is_refreshable(from)) {
             roots.imports.extend(journal.latest_imports(from, |import| {
@@ -57,6 +64,7 @@ impl<'a> Roots<'a> {
                 Some(to) != journal.main.as_deref()
                     && is_ours(to)
                     && (unit.is_entry(to) || !inside.contains(from))
+                    && !is_only_resolved(import)
             }));
         }
         // Another unit's entry may be the host of this one.

@@ -11,6 +11,7 @@ mod properties;
 mod races;
 mod report;
 mod restart_only;
+mod rounds;
 mod signals;
 mod stamps;
 mod state_file;

@@ -172,3 +172,19 @@ exports.sloppy = this === module.exports;
         assert_eq!(unit.start(runtime, Host::Preloaded).value(), without);
     });
 }
+
+#[test]
+fn resolving_the_entry_is_not_loading_it() {
+    on_each_runtime(|runtime| {
+        let unit = Scratch::new(CHAIN);
+        unit.edit(
+            "../hosts/reloading.mjs",
+            "await ext.activate",
+            "import.meta.resolve(entry.href);\nawait ext.activate",
+        );
+        let mut bot = unit.start(runtime, Host::Preloaded);
+        unit.edit("b.mjs", "one", "two");
+        unit.apply(HUP).is("verified");
+        assert_eq!(bot.value(), "two");
+    });
+}

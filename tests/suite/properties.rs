@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::support::*;
 
@@ -72,15 +71,6 @@ fn take_apart(unit: &Scratch, count: usize) -> (BTreeMap<usize, BTreeSet<String>
         texts.push(bare);
     }
     (stamps, texts)
-}
-
-fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
 }
 
 proptest! {

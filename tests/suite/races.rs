@@ -1,7 +1,6 @@
 //! Saves, kills and other runs that meet a write.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -85,8 +84,10 @@ fn no_save_by_rename_is_lost() {
 #[test]
 #[cfg(target_os = "linux")]
 fn an_editor_that_holds_the_file_open_can_still_write_to_it() {
+    use std::io::Write;
+
     let unit = wide(1);
-    let mut editor = File::options().append(true).open(unit.path("m0.mjs")).unwrap();
+    let mut editor = fs::File::options().append(true).open(unit.path("m0.mjs")).unwrap();
     unit.run("bump").exits(2).says("m0.mjs keeps changing, or is held open");
     editor.write_all(b"// late\n").unwrap();
     drop(editor);

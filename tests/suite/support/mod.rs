@@ -4,6 +4,7 @@ mod scratch;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use proptest::test_runner::{Config, RngSeed};
 pub use run::Run;
 pub use scratch::{Bot, Host, Scratch};
 pub use xtask::tools::Runtime;
@@ -28,6 +29,10 @@ pub fn on_each_runtime(test: impl Fn(&Runtime)) {
         println!("on {}", runtime.name);
         test(runtime);
     }
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 pub fn node() -> Runtime {
