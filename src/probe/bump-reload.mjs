@@ -44,7 +44,7 @@ export function hot(url, options = {}) {
 }
 
 /**
- * Writes the journal. It uses nothing from this file's scope, because Node 20 runs hooks on
+ * Writes the journal. It uses nothing from this file's scope, because older Node runs hooks on
  * another thread, which gets this function as text.
  *
  * @param {Builtins} builtins
@@ -154,6 +154,13 @@ function createTracer({ fs, createHash }, { shared, self, startedAt }) {
   }
 
   return { record, imported, loaded, marker, afterLoad, wasImported, history };
+}
+
+/** Before these releases, any `registerHooks` load hook breaks `require` in imported CommonJS. */
+function hasSoundSyncHooks() {
+  const [major, minor, patch] = process.versions.node.split(".").map(Number);
+  const mended = { 22: 22_003, 24: 11_001, 25: 2_001 }[major];
+  return mended ? minor * 1000 + patch >= mended : major > 25;
 }
 
 /** @param {Tracer} tracer */
@@ -370,7 +377,7 @@ function register(tracer, shared, header, answer) {
  */
 function startTracing(onRequest) {
   const isBun = Boolean(process.versions.bun);
-  const hasSyncHooks = "registerHooks" in nodeModule;
+  const hasSyncHooks = !isBun && hasSoundSyncHooks();
   const canHook = isBun ? Bun.semver.satisfies(Bun.version, ">=1.5") : "register" in nodeModule;
   if (!canHook && !hasSyncHooks) return undefined;
 

@@ -36,6 +36,8 @@ pub enum Runtime {
 #[derive(Default)]
 pub struct Instance {
     pub position: usize,
+    /// As the runtime spells it.
+    pub url: String,
     /// Absent where the probe could not see the bytes.
     pub hash: Option<String>,
     /// Its imports are in the journal.
@@ -46,6 +48,7 @@ pub struct Instance {
     pub was_asked: bool,
 }
 
+#[derive(Clone)]
 pub struct Import {
     pub position: usize,
     pub specifier: String,
@@ -137,6 +140,21 @@ impl Journal {
         instances.any(|(_, instance)| instance.is_traced)
     }
 
+    /// `import`, or where its URL was never loaded, an import of the file's newest instance.
+    /// `import.meta.resolve()` loads nothing, and a loader may add its query after the probe's hook.
+    pub fn as_loaded(&self, import: &Import) -> Import {
+        let newest = || self.instances_of(&import.to.file).max_by_key(|(_, one)| one.position);
+        match (self.has_seen_main() && self.instance(&import.to).is_none()).then(newest).flatten() {
+            Some((tail, instance)) => Import {
+                position: instance.position,
+                specifier: import.specifier.clone(),
+                to: ModuleUrl { file: import.to.file.clone(), tail: tail.clone() },
+                url: instance.url.clone(),
+            },
+            None => import.clone(),
+        }
+    }
+
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
         self.imports.keys().map(PathBuf::as_path)
     }
@@ -212,6 +230,7 @@ impl Journal {
 
     /// A runtime keeps the first load of a URL, unless that one failed.
     fn add_load(&mut self, url: &str, new: Instance) -> Option<()> {
+        let new = Instance { url: url.to_owned(), ..new };
         let url = ModuleUrl::parse(url)?;
         let instances = self.instances.entry(url.file).or_default();
         match instances.get_mut(&url.tail) {

@@ -70,7 +70,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         findings.unfinished.iter().find(|(import, _)| is_news(import.position) || has_responded);
 
     let is_unread =
-        |import: &&&Import| journal.has_seen_main() && journal.instance(&import.to).is_none();
+        |import: &&Import| journal.has_seen_main() && journal.instance(&import.to).is_none();
 
     let standing = if let Some(import) = roots.imports.iter().find(is_unread) {
         Standing::Loading(import.to.file.clone())

@@ -13,7 +13,7 @@ use crate::tree::disk::{folder_of, name_of};
 pub struct Roots<'a> {
     pub handles: Vec<(u32, &'a Handle)>,
     /// The host's newest import of each file.
-    pub imports: Vec<&'a Import>,
+    pub imports: Vec<Import>,
     /// The main file if it is part of the unit, or else what it imported before the probe began.
     pub fixed: Vec<ModuleUrl>,
     /// A file that it runs in place of an entry, and that entry.
@@ -50,30 +50,24 @@ impl<'a> Roots<'a> {
         }
         let is_refreshable =
             |file: &Path| graph.id_of(file).is_some_and(|id| graph.modules[id].is_refreshable());
-        // `import.meta.resolve()` leaves an import in the journal, and loads nothing.
-        let has_seen_all = journal.has_seen_main();
-        let is_only_resolved = |import: &Import| {
-            has_seen_all
-                && journal.instance(&import.to).is_none()
-                && journal.instances_of(&import.to.file).next().is_some()
-        };
+        let mut imports = Vec::new();
         let inside = reached_from(journal, journal.importers().filter(|file| is_refreshable(file)));
         for from in journal.importers().filter(|from| !is_refreshable(from)) {
-            roots.imports.extend(journal.latest_imports(from, |import| {
+            imports.extend(journal.latest_imports(from, |import| {
                 let to = import.to.file.as_path();
                 Some(to) != journal.main.as_deref()
                     && is_ours(to)
                     && (unit.is_entry(to) || !inside.contains(from))
-                    && !is_only_resolved(import)
             }));
         }
         // Another unit's entry may be the host of this one.
         for from in journal.importers().filter(|from| is_refreshable(from) && !is_ours(from)) {
             let is_linked = |import: &Import| import.to.stamp().is_some();
-            roots.imports.extend(
+            imports.extend(
                 journal.latest_imports(from, |i| unit.is_entry(&i.to.file) && !is_linked(i)),
             );
         }
+        roots.imports = imports.into_iter().map(|import| journal.as_loaded(import)).collect();
         roots.imports.sort_by_key(|import| import.position);
         match (&journal.main, main_graph) {
             (Some(main), _) if is_ours(main) => roots.fixed.push(ModuleUrl::new(main, "")),

@@ -194,7 +194,7 @@ export const value: Word = "one";
 export type Word = string;
 "#;
     on_each_runtime(|runtime| {
-        if runtime.name != "node 20" {
+        if runtime.runs_typescript() {
             let (unit, mut bot) = Scratch::running(fixture, runtime, Host::Hot);
             unit.edit("typed.ts", "one", "two");
             unit.apply("").is("verified");

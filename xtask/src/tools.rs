@@ -1,14 +1,15 @@
 //! The outside programs and packages that tests and tasks use, pinned, under `target/tools`.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::{repository, run};
 
-const NODES: [&str; 4] = ["20.20", "22.22", "24.16", "26.10"];
+/// 22.19 has `registerHooks`, but one that the probe must not use.
+const NODES: [&str; 5] = ["20.20.2", "22.19.0", "22.22.3", "24.16.0", "26.10.0"];
 
 #[derive(Clone)]
 pub struct Runtime {
@@ -21,8 +22,12 @@ impl Runtime {
         Self { name: "node".into(), program: "node".into() }
     }
 
-    pub fn is_bun(&self) -> bool {
-        self.name == "bun"
+    pub fn runs_typescript(&self) -> bool {
+        let question = ["-p", "Boolean(process.versions.bun || process.features.typescript)"];
+        Command::new(&self.program)
+            .args(question)
+            .output()
+            .is_ok_and(|output| output.stdout == b"true\n")
     }
 }
 
@@ -91,34 +96,28 @@ pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
     Ok(prefix.join("bin"))
 }
 
-pub fn has_micromamba() -> bool {
+fn has_micromamba() -> bool {
     Command::new("micromamba").arg("--version").output().is_ok()
 }
 
 /// Bun, and each supported Node: the one on `PATH`, and the others from conda-forge.
 /// Without micromamba those are left out, which is an error in CI.
 pub fn runtimes() -> Result<Vec<Runtime>> {
-    let on_path = major_version(Path::new("node"))?;
+    let output = Command::new("node").arg("--version").output().context("cannot run node")?;
+    let on_path = String::from_utf8(output.stdout)?.trim().replace('v', "");
     let mut runtimes = vec![Runtime { name: format!("node {on_path}"), ..Runtime::on_path() }];
-    for version in NODES.iter().filter(|version| version[..2] != on_path) {
-        let major = &version[..2];
+    for version in NODES.iter().filter(|version| **version != on_path) {
         if has_micromamba() {
-            let bin = conda(&format!("node-{major}"), &[&format!("nodejs={version}")])?;
-            runtimes.push(Runtime { name: format!("node {major}"), program: bin.join("node") });
+            let bin = conda(&format!("node-{version}"), &[&format!("nodejs={version}")])?;
+            runtimes.push(Runtime { name: format!("node {version}"), program: bin.join("node") });
         } else {
             ensure!(
                 std::env::var_os("CI").is_none(),
-                "CI needs micromamba, to install Node {major}"
+                "CI needs micromamba, to install Node {version}"
             );
-            eprintln!("left out: the tests on Node {major}, which micromamba would install");
+            eprintln!("left out: the tests on Node {version}, which micromamba would install");
         }
     }
     runtimes.push(Runtime { name: "bun".into(), program: native_program("@oven", "bin/bun")? });
     Ok(runtimes)
-}
-
-fn major_version(node: &Path) -> Result<String> {
-    let output = Command::new(node).arg("--version").output().context("cannot run node")?;
-    let version = String::from_utf8(output.stdout)?;
-    Ok(version.trim_start_matches('v').split('.').next().unwrap_or_default().to_owned())
 }
