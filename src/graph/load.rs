@@ -70,7 +70,7 @@ impl Loader {
     }
 
     fn resolve(&self, source: &mut Source) {
-        for computed in &mut source.computed {
+        for computed in source.computed.iter_mut().chain(&mut source.hot) {
             computed.scope = self.resolver.scope_of_prefix(&source.path, &computed.prefix);
         }
         for index in 0..source.references.len() {

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use language::{SCRIPT_EXTENSIONS, is_script, is_test, is_typescript};
+pub use link::is_inside;
 pub use load::Loader;
 pub use problem::{Code, Place, Problem, Severity};
 pub use resolve::{file_named_by, package_folder};

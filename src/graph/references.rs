@@ -8,11 +8,15 @@ use swc_ecma_visit::{Visit, VisitWith};
 use super::parse::span_of;
 use super::source::{Computed, Reference, ReferenceKind, Source, Span, Target};
 
+/// Part of any specifier by which the probe is imported.
+const PROBE: &str = "bump-reload";
+
 pub fn collect(program: &Program, source: &mut Source) {
     // Most files only import at the top, and then their bodies need no visit.
-    let has_calls = ["import", "equire"].iter().any(|word| has_call(&source.text, word));
+    let has_calls = ["import", "equire"].iter().any(|word| has_call(&source.text, word))
+        || source.text.contains(PROBE);
     let mut collector =
-        Collector { source, has_calls, guards: 0, requires: vec!["require".into()] };
+        Collector { source, has_calls, guards: 0, requires: vec!["require".into()], hot: None };
     program.visit_with(&mut collector);
     source.references.sort_by_key(|reference| reference.span.start);
 }
@@ -30,6 +34,8 @@ struct Collector<'a> {
     guards: usize,
     /// The names under which `require` is known.
     requires: Vec<Atom>,
+    /// The name under which the probe's `hot` is known.
+    hot: Option<Atom>,
 }
 
 impl Collector<'_> {
@@ -60,6 +66,19 @@ impl Collector<'_> {
         }
     }
 
+    fn add_hot(&mut self, argument: &Expr) {
+        let url = argument.as_new().and_then(|new| new.args.as_deref());
+        let (start, is_whole) = match url {
+            Some([path, _base]) => known_start(&path.expr),
+            _ => Default::default(),
+        };
+        // Unlike a specifier, a URL is relative without a leading `./`.
+        let lead = if start.is_empty() || start.starts_with('/') { "" } else { "./" };
+        let prefix = [lead, &start, if is_whole { "?" } else { "" }].concat();
+        let (span, kind) = (span_of(argument.span()), ReferenceKind::Dynamic);
+        self.source.hot.push(Computed { span, kind, prefix, scope: None });
+    }
+
     fn export(&mut self, name: Atom) {
         self.source.exports.insert(name);
     }
@@ -76,6 +95,14 @@ impl Collector<'_> {
         let reference = self.add_string(&import.src, ReferenceKind::Static);
         reference.names = names.collect();
         reference.has_attributes = import.with.is_some();
+        if reference.specifier.contains(PROBE) {
+            let mut named = import.specifiers.iter().filter_map(ImportSpecifier::as_named);
+            let hot = named.find(|one| {
+                one.imported.as_ref().map_or(one.local.sym.clone(), |name| name_and_span(name).0)
+                    == "hot"
+            });
+            self.hot = hot.map(|one| one.local.sym.clone()).or(self.hot.take());
+        }
     }
 
     fn named_export(&mut self, export: &NamedExport) {
@@ -209,6 +236,11 @@ impl Visit for Collector<'_> {
             (Callee::Import(_), Some(first)) => self.add_call(&first.expr, ReferenceKind::Dynamic),
             (Callee::Expr(callee), Some(first)) if self.is_require(callee) => {
                 self.add_call(&first.expr, ReferenceKind::Require);
+            }
+            (Callee::Expr(callee), Some(first))
+                if callee.as_ident().is_some_and(|name| Some(&name.sym) == self.hot.as_ref()) =>
+            {
+                self.add_hot(&first.expr);
             }
             _ => {}
         }

@@ -20,6 +20,8 @@ pub struct Source {
     /// In source order.
     pub references: Vec<Reference>,
     pub computed: Vec<Computed>,
+    /// Its calls of the probe's `hot()`.
+    pub hot: Vec<Computed>,
     pub exports: HashSet<Atom>,
     pub problems: Vec<Problem>,
     pub(super) line_starts: OnceLock<Vec<usize>>,
@@ -85,6 +87,16 @@ impl Source {
     /// A syntax error hides what it imports and exports.
     pub fn is_unparsed(&self) -> bool {
         self.format == Format::Opaque && !self.problems.is_empty()
+    }
+
+    /// The files that it loads under URLs of its own choosing, as a host does.
+    pub fn hosted(&self) -> impl Iterator<Item = &Path> {
+        let is_whole_path = |call: &&Computed| call.prefix.contains('?');
+        self.computed
+            .iter()
+            .chain(&self.hot)
+            .filter(is_whole_path)
+            .filter_map(|call| call.scope.as_deref())
     }
 
     /// The folders of the packages that it imports, other than its own.

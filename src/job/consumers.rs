@@ -1,16 +1,18 @@
 //! Finding the consumers of a selection, and gathering their evidence.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+
+use std::time::SystemTime;
 
 use super::consumer::{Consumer, Witness};
 use super::files::Files;
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Loader, ModuleId, package_folder};
+use crate::graph::{Code, Graph, Loader, ModuleId, Problem, Severity, package_folder};
 use crate::probe::{Probe, Registry};
 use crate::process::{Process, pid_file};
 use crate::project::{Selection, Unit};
 use crate::stamp::Candidate;
-use crate::state::{History, State};
+use crate::state::{EntryText, History, State};
 use crate::tree::disk;
 use crate::verdict::state_file::StateFile;
 use crate::verdict::{Assessment, Expected, Likeness, Roots, probed, unprobed};
@@ -28,7 +30,9 @@ pub struct Consumers<'a> {
     pub notes: Vec<Vec<String>>,
     /// The first PID file that could not be read. Only a reload has to stop for that.
     pub unreadable: Option<Error>,
-    pub history: History,
+    /// The entries before this round wrote anything.
+    pub entry_texts: Vec<EntryText>,
+    history: History,
     named: Vec<Vec<Process>>,
     /// By probe: what its main file reaches, where that was loaded before the probe.
     main_graphs: HashMap<usize, Option<Graph>>,
@@ -47,6 +51,7 @@ impl<'a> Consumers<'a> {
             list: Vec::new(),
             notes: vec![Vec::new(); count],
             unreadable: None,
+            entry_texts: unprobed::entry_texts(graph, &Files::default(), SystemTime::now()),
             history: History::default(),
             named: vec![Vec::new(); count],
             main_graphs: HashMap::new(),
@@ -61,6 +66,7 @@ impl<'a> Consumers<'a> {
         }
         if consumers.list.iter().any(|consumer| consumer.probe_index().is_none()) {
             consumers.history = state.history(&selection.folder);
+            consumers.history.entries.extend(consumers.entry_texts.clone());
             consumers.importers = importers(graph);
         }
         consumers
@@ -117,6 +123,27 @@ impl<'a> Consumers<'a> {
         let (journal, started) = (&self.registry.probes[index].journal, consumer.process.started());
         let roots = self.roots(index, unit, copy);
         probed::assess(&probed::Evidence { journal, roots, started, asked_at }, expected, unit)
+    }
+
+    /// A warning for each module of which a host holds an instance beside the unit's.
+    pub fn second_instances(&self) -> Vec<Problem> {
+        let mut names = BTreeSet::new();
+        for consumer in &self.list {
+            let unit = self.unit(consumer);
+            let roots = consumer.probe_index().map(|index| self.roots(index, unit, None));
+            names.extend(
+                roots
+                    .iter()
+                    .flat_map(|roots| roots.loaded_twice(self.graph))
+                    .map(|file| unit.show(&file)),
+            );
+        }
+        let warn = |name| {
+            let message = format!("the host imports {name} without its stamp, so it loads twice");
+            Problem::new(Severity::Warning, Code::SplitStamp, message)
+                .help("to share one instance, add it to `pin` in bump-reload.toml")
+        };
+        names.into_iter().map(warn).collect()
     }
 
     pub fn unprobed_evidence<'b>(

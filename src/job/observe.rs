@@ -134,7 +134,7 @@ impl<'a, 'b> Observer<'a, 'b> {
         }
         let can_answer = consumer.probe_index().is_some() || reload.state_file.is_some();
         let is_open = match assessment.standing {
-            Standing::Loading(_) => true,
+            Standing::Loading(_) | Standing::Swapping => true,
             Standing::Behind { .. } => {
                 consumer.sent.is_some() && can_answer && !assessment.has_responded
             }
@@ -239,12 +239,14 @@ impl<'a, 'b> Observer<'a, 'b> {
         let stamps = now.values().filter_map(|held| held.stamp.clone()).collect();
         record.move_on_to(&stamps);
         match standing {
-            Standing::Current(_) | Standing::Untouched
-                if consumer.sent.is_none() || *standing != Standing::Untouched =>
-            {
+            Standing::Current(_) | Standing::Untouched => {
                 record.is_proven = *standing != Standing::Untouched;
+                record.entries =
+                    self.consumers.entry_texts.iter().map(|text| text.hash.clone()).collect();
                 (record.held, record.offered) = (now, BTreeSet::new());
             }
+            // It did load what it was offered.
+            Standing::Unprovable { .. } => record.offered.clear(),
             _ if consumer.sent.is_some() => record.offered = stamps,
             _ => return Ok(()),
         }

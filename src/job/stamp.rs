@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::graph::{Format, Graph, Loader, Role, marked};
 use crate::project::Selection;
 use crate::report::{Applied, Live, Section};
-use crate::stamp::{Candidate, Mode, Plan};
+use crate::stamp::{Candidate, Mode, Plan, audit};
 use crate::state::State;
 use crate::tree::write::{Change, Outcome};
 use crate::tree::{self, disk};
@@ -91,24 +91,38 @@ impl Round<'_> {
             return Err(error);
         }
         let (plan, actions) = self.plan(mode, &consumers)?;
+        let targets: Vec<_> = (consumers.list.iter().zip(&actions))
+            .filter_map(|(consumer, action)| action.describe(consumer).map(|_| consumer))
+            .collect();
         if job.reloads {
-            self.precheck(&plan, &consumers, &actions)?;
-            let changed = changed_file(graph, None);
-            if changed.is_some() || self.section.has_errors() {
-                return Ok(changed);
-            }
+            self.section.add_problems(consumers.second_instances());
+            self.section.add_problems(precheck::compile(&consumers, &targets, self.live)?);
         }
-        if job.is_dry_run {
+        if job.is_dry_run && !self.section.has_errors() {
             self.section.set_stamped(self.selection, graph, &plan, true);
             self.report_plan(&plan, &consumers, &actions);
             return Ok(None);
         }
-        if let Outcome::Raced(file) = self.write(&plan)? {
+
+        // Tests would fail on a module that loads twice, so such stamps are mended first.
+        let has_work = job.reloads && (!targets.is_empty() || plan.edits().next().is_some());
+        let checks_come_last = has_work && audit::has_split(graph);
+        if has_work && !checks_come_last {
+            self.run_checks()?;
+        }
+        let changed = has_work.then(|| changed_file(graph, None)).flatten();
+        if changed.is_some() || self.section.has_errors() {
+            return Ok(changed);
+        }
+        if let Outcome::Raced(file) = self.write(&plan, &consumers)? {
             return Ok(Some(file));
         }
         self.section.set_stamped(self.selection, graph, &plan, false);
+        if checks_come_last {
+            self.run_checks()?;
+        }
         let changed = changed_file(graph, Some(&plan));
-        if changed.is_some() || !job.reloads {
+        if changed.is_some() || self.section.has_errors() || !job.reloads {
             return Ok(changed);
         }
 
@@ -171,26 +185,17 @@ impl Round<'_> {
         Ok((plan, actions))
     }
 
-    fn precheck(&mut self, plan: &Plan, consumers: &Consumers, actions: &[Action]) -> Result<()> {
-        let acted_on = consumers
-            .list
-            .iter()
-            .zip(actions)
-            .filter(|(one, action)| action.describe(one).is_some());
-        let targets: Vec<_> = acted_on.map(|(consumer, _)| consumer).collect();
-        let mut problem = precheck::compile(consumers, &targets, self.live)?;
-        let has_work = !targets.is_empty() || plan.edits().next().is_some();
-        if problem.is_none() && has_work && !self.job.is_dry_run {
-            problem = precheck::run_checks(self.selection, self.live)?;
-            if problem.is_none() {
-                self.section.set_checks_passed(self.selection);
+    fn run_checks(&mut self) -> Result<()> {
+        if !self.section.has_errors() {
+            match precheck::run_checks(self.selection, self.live)? {
+                Some(problem) => self.section.add_problems([problem]),
+                None => self.section.set_checks_passed(self.selection),
             }
         }
-        self.section.add_problems(problem);
         Ok(())
     }
 
-    fn write(&self, plan: &Plan) -> Result<Outcome> {
+    fn write(&self, plan: &Plan, consumers: &Consumers) -> Result<Outcome> {
         let changes = plan.edits().map(|(id, new)| {
             let source = &self.graph.modules[id].source;
             Change { path: &source.path, read: source.text.as_bytes(), new: new.as_bytes() }
@@ -201,8 +206,11 @@ impl Round<'_> {
         }
         let outcome = tree::write::write(&changes)?;
         if outcome == Outcome::Written {
-            let (placed, retired) = plan.turnover();
-            self.state.add_history(&self.selection.folder, placed, retired)?;
+            self.state.add_history(
+                &self.selection.folder,
+                plan.turnover(),
+                consumers.entry_texts.clone(),
+            )?;
         }
         Ok(outcome)
     }

@@ -431,6 +431,9 @@ function createProbe() {
 
   /** @type {typeof hot} */
   async function load(named, { onSwap } = {}) {
+    if (!String(named).startsWith("file:")) {
+      throw new TypeError('hot() takes a file URL, such as new URL("./x.mjs", import.meta.url)');
+    }
     const first = new URL(named);
     // Node keeps to a symlink's first target, so all generations may as well name that.
     first.pathname = pathToFileURL(fs.realpathSync(fileURLToPath(first))).pathname;
@@ -464,6 +467,7 @@ function createProbe() {
      */
     async function swap(url, next) {
       if (url !== newest) return;
+      report(url, "swapping");
       try {
         await onSwap?.(next, current);
         current = next;

@@ -68,12 +68,15 @@ pub struct Handle {
     pub message: String,
     /// `onSwap` threw, and no swap has succeeded since.
     pub is_half_swapped: bool,
+    /// `onSwap` is running, for this attempt or an earlier one.
+    pub is_swapping: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
 pub enum HandleState {
     Loading,
+    Swapping,
     Serving,
     LoadFailed,
     SwapFailed,
@@ -270,6 +273,7 @@ impl Journal {
             state,
             message: String::new(),
             is_half_swapped: false,
+            is_swapping: false,
         });
         match state {
             HandleState::Loading => (handle.attempt, handle.position) = (url.clone(), position),
@@ -277,7 +281,10 @@ impl Journal {
                 (handle.serving, handle.is_half_swapped) = (Some(url.clone()), false)
             }
             HandleState::SwapFailed => handle.is_half_swapped = true,
-            HandleState::LoadFailed => {}
+            HandleState::Swapping | HandleState::LoadFailed => {}
+        }
+        if !matches!(state, HandleState::Loading | HandleState::LoadFailed) {
+            handle.is_swapping = state == HandleState::Swapping;
         }
         if url == handle.attempt {
             (handle.state, handle.message) = (state, message);

@@ -127,7 +127,12 @@ fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Error {
             };
             Error::new(format!("{at}: unknown key `{key}`")).help(help)
         }
-        None => Error::new(format!("{at}: {}", error.message())),
+        None if text[before.len()..].starts_with("[unit")
+            && error.message().contains("sequence") =>
+        {
+            Error::new(format!("{at}: a unit's table is written `[[unit]]`"))
+        }
+        None => Error::new(format!("{at}: {}", error.message().replace("a sequence", "a list"))),
     }
 }
 
@@ -138,5 +143,5 @@ fn signal<'de, D: Deserializer<'de>>(input: D) -> Field<ReloadSignal, D::Error> 
 }
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Field<Duration, D::Error> {
-    super::seconds(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
+    super::seconds(f64::deserialize(input).unwrap_or(f64::NAN)).map(Some).map_err(de::Error::custom)
 }

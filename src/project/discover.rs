@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::manifest::Manifest;
 use crate::error::Result;
 use crate::graph::{
-    Graph, Loader, ModuleId, SCRIPT_EXTENSIONS, Target, is_script, is_test, marked,
+    Graph, Loader, ModuleId, SCRIPT_EXTENSIONS, Target, is_inside, is_script, is_test, marked,
 };
 use crate::tree::disk;
 
@@ -22,14 +22,20 @@ pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
         named.extend(shims(&extension, &disk::children(folder), loader));
     }
     let mut candidates = Vec::new();
-    for file in named.iter().filter(|file| is_script(file) && !is_test(file, folder)) {
-        let real = fs::canonicalize(file).ok();
-        candidates.extend(real.filter(|real| !candidates.contains(real)));
+    let mut graph = Graph::default();
+    loop {
+        let known = candidates.len();
+        for file in named.iter().filter(|file| is_script(file) && !is_test(file, folder)) {
+            let real = fs::canonicalize(file).ok();
+            candidates.extend(real.filter(|real| !candidates.contains(real)));
+        }
+        if candidates.len() == known {
+            return Ok(not_imported(&graph, &candidates));
+        }
+        graph = Graph::from_files(loader, &candidates, &[folder])?;
+        let hosted = graph.modules.iter().flat_map(|module| module.source.hosted());
+        named = hosted.filter(|file| is_inside(file, &[folder])).map(Path::to_owned).collect();
     }
-    if candidates.len() < 2 {
-        return Ok(candidates);
-    }
-    Ok(not_imported(&Graph::from_files(loader, &candidates, &[folder])?, &candidates))
 }
 
 pub fn indexes(folder: &Path) -> Vec<PathBuf> {

@@ -95,7 +95,9 @@ impl Reload {
 
 pub fn seconds(count: f64) -> Result<Duration, &'static str> {
     let is_in_range = (0.0..=86_400.0).contains(&count);
-    is_in_range.then(|| Duration::from_secs_f64(count)).ok_or("expected seconds, from 0 to 86400")
+    is_in_range
+        .then(|| Duration::from_secs_f64(count))
+        .ok_or("expected seconds, as a number from 0 to 86400")
 }
 
 /// The candidate that `word` is most likely a misspelling of.

@@ -38,9 +38,8 @@ pub fn select(
     entries: &[PathBuf],
     loader: &mut Loader,
 ) -> Result<Vec<Selection>> {
-    let real = |paths: &[PathBuf]| -> Result<Vec<_>> {
-        paths.iter().map(|path| fs::canonicalize(path).cannot("find", path)).collect()
-    };
+    let real =
+        |paths: &[PathBuf]| -> Result<Vec<_>> { paths.iter().map(|path| existing(path)).collect() };
     let (paths, entries) = (real(paths)?, real(entries)?);
     let here = std::env::current_dir().cannot("find", Path::new("."))?;
     let mut choices: Vec<Choice> = Vec::new();
@@ -63,6 +62,13 @@ pub fn select(
         validate(unit)?;
     }
     Ok(selections)
+}
+
+fn existing(path: &Path) -> Result<PathBuf> {
+    let is_a_word = !path.to_string_lossy().contains(['/', '.']);
+    let help = is_a_word
+        .then(|| "a command comes before any flag; `bump-reload --help` lists them".into());
+    fs::canonicalize(path).cannot("find", path).map_err(|error| Error { help, ..error })
 }
 
 fn is_same(a: &Project, b: &Project) -> bool {
@@ -179,7 +185,8 @@ fn tie(path: &Path, unit: &Unit, loader: &mut Loader) -> Result<Tie> {
     // A broken importer, a computed import or a package may hide the file from the graph.
     let is_below_root = path.starts_with(&unit.root) && !path.is_dir();
     let may_hide = |source: &Arc<Source>| {
-        let mut scopes = source.computed.iter().map(|computed| computed.scope.as_ref());
+        let mut scopes =
+            source.computed.iter().chain(&source.hot).map(|computed| computed.scope.as_ref());
         is_below_root && source.is_unparsed()
             || scopes.any(|scope| scope.map_or(is_below_root, |scope| path.starts_with(scope)))
             || source.packages().any(|folder| path.starts_with(folder))

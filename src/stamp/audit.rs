@@ -41,6 +41,19 @@ pub fn has_labels(graph: &Graph) -> bool {
     imports.any(|import| stamp_of(&import).is_some_and(|s| ContentStamp::parse(s).is_none()))
 }
 
+/// Whether some file is imported under two URLs.
+pub fn has_split(graph: &Graph) -> bool {
+    let misaligned = plan::misaligned(graph);
+    imports_by_target(graph)
+        .iter()
+        .zip(misaligned)
+        .any(|(imports, is_misaligned)| is_misaligned || differ(imports))
+}
+
+fn differ(imports: &[Import]) -> bool {
+    imports.iter().any(|other| stamp_of(other) != stamp_of(&imports[0]))
+}
+
 /// `name` shows a file to the user.
 pub fn audit(
     graph: &Graph,
@@ -56,7 +69,7 @@ pub fn audit(
         let file = || name(graph.path(id));
         let wrong =
             |code, what| Some(Problem::error(code, format!("{} {what}", file())).help(BUMP));
-        if misaligned[id] || imports[id].iter().any(|other| stamp_of(other) != stamp_of(first)) {
+        if misaligned[id] || differ(&imports[id]) {
             return wrong(Code::SplitStamp, "is imported under two stamps, so it would load twice");
         }
         match (first.1.treatment, stamp_of(first).map(|s| (s, ContentStamp::parse(s)))) {

@@ -54,7 +54,8 @@ fn common_folder<'a>(graph: &'a Graph, sorted: &[ModuleId]) -> &'a Path {
     folder_of(first).ancestors().find(|folder| last.starts_with(folder)).unwrap_or(first)
 }
 
-fn of_contents(module: &Module) -> Digest {
+/// The hash of a module's own text, whatever its stamps and line ends.
+pub fn of_contents(module: &Module) -> Digest {
     let text = rewrite(module, |_, raw| specifier::with_stamp(raw, None));
     let bytes = without_bom(&text).as_bytes();
     let mut hasher = Sha256::new();

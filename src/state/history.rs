@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -19,6 +20,14 @@ const MAX_BYTES: u64 = 8 << 20;
 pub struct History {
     pub placed: HashMap<String, SystemTime>,
     pub retired: HashMap<String, SystemTime>,
+    pub entries: Vec<EntryText>,
+}
+
+/// An entry's own text, and a period in which it is known to have been on disk.
+#[derive(Clone, Deserialize, Serialize)]
+pub struct EntryText {
+    pub hash: String,
+    pub during: RangeInclusive<SystemTime>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -26,6 +35,7 @@ struct Line {
     at: SystemTime,
     placed: Vec<String>,
     retired: Vec<String>,
+    entries: Vec<EntryText>,
 }
 
 impl State {
@@ -33,7 +43,8 @@ impl State {
     pub fn history(&self, project: &Path) -> History {
         let text = fs::read_to_string(self.project_file(project, "history")).unwrap_or_default();
         let mut history = History::default();
-        for Line { at, placed, retired } in text.lines().flat_map(serde_json::from_str) {
+        for Line { at, placed, retired, entries } in text.lines().flat_map(serde_json::from_str) {
+            history.entries.extend(entries);
             history.placed.extend(placed.into_iter().map(|stamp| (stamp, at)));
             history.retired.extend(retired.into_iter().map(|stamp| (stamp, at)));
         }
@@ -43,12 +54,13 @@ impl State {
     pub fn add_history(
         &self,
         project: &Path,
-        placed: Vec<String>,
-        retired: Vec<String>,
+        (placed, retired): (Vec<String>, Vec<String>),
+        entries: Vec<EntryText>,
     ) -> Result<()> {
         let path = self.project_file(project, "history");
         let append = || {
-            let line = serde_json::to_string(&Line { at: SystemTime::now(), placed, retired })?;
+            let line =
+                serde_json::to_string(&Line { at: SystemTime::now(), placed, retired, entries })?;
             let mut file = File::options().create(true).append(true).open(&path)?;
             file.write_all(format!("\n{line}").as_bytes())?;
             if file.metadata()?.len() > MAX_BYTES {

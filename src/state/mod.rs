@@ -8,7 +8,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-pub use history::History;
+pub use history::{EntryText, History};
 pub use record::{Held, Record};
 
 use crate::error::{Context, Error, Result};

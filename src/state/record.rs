@@ -20,6 +20,8 @@ pub struct Record {
     pub held: BTreeMap<String, Held>,
     /// `held` rests on the consumer's own report.
     pub is_proven: bool,
+    /// The entries' own texts at that time, as hashes.
+    pub entries: BTreeSet<String>,
     /// The stamps in place when it was last signalled, if no proof followed.
     pub offered: BTreeSet<String>,
     /// Stamps that it held or was offered, and that have been replaced since.

@@ -8,7 +8,8 @@ use crate::project::Unit;
 
 const LISTED: usize = 4;
 const RESTART: &str = "restart the process";
-const GIVE_EVIDENCE: &str = "for proof, load the probe (`bump-reload probe`), or have it write its PID and stamp to a `--state-file`";
+const NO_EFFECT: &str = "look in its log for a load error; see that the host imports a new URL on \
+    each reload, and that the file which it imports is among the `entries`";
 
 #[derive(Default)]
 pub struct Situation<'a> {
@@ -68,9 +69,8 @@ pub fn conclude(standing: &Standing, situation: &Situation, unit: &Unit) -> Judg
                 .next("see whether it is stopped or hung, then run again")
         }
         Standing::Current(evidence) => Judgement::new(Verdict::Verified, evidence),
-        Standing::Untouched => {
-            Judgement::new(Verdict::Inferred, "started after the last change").next(GIVE_EVIDENCE)
-        }
+        Standing::Untouched => Judgement::new(Verdict::Inferred, "started after the last change")
+            .next(give_evidence(unit)),
         Standing::Behind { files, is_reported } => {
             behind(files, *is_reported, situation, unit).about(files)
         }
@@ -92,6 +92,8 @@ pub fn conclude(standing: &Standing, situation: &Situation, unit: &Unit) -> Judg
             format!("has not finished loading {}", unit.show(file)),
         )
         .next("run again, with a longer `--timeout` if it is slow"),
+        Standing::Swapping => Judgement::new(Verdict::Pending, "has not returned from onSwap")
+            .next("run again when it has; if it never will, restart the process"),
         Standing::Threw { error, old_code } => threw(error, *old_code),
         Standing::Unprovable { files, why, next } => {
             let detail = format!("{why}{}", named(": ", files, unit));
@@ -117,19 +119,26 @@ fn behind(files: &[PathBuf], is_reported: bool, situation: &Situation, unit: &Un
         (_, Some((why, next))) => {
             Judgement::new(Verdict::Stale, format!("{lacks}; {why}")).next(next)
         }
-        (Some(sent), None) if is_reported => Judgement::new(
-            Verdict::Stale,
-            format!("{lacks} after {sent}"),
-        )
-        .next(
-            "the host must import the entry under a new URL on each reload; otherwise restart it",
-        ),
+        (Some(sent), None) if is_reported => {
+            Judgement::new(Verdict::Stale, format!("{lacks} after {sent}")).next(NO_EFFECT)
+        }
         (Some(sent), None) => Judgement::new(
             Verdict::Unknown,
             format!("was sent {sent}, and nothing shows the result"),
         )
-        .next(GIVE_EVIDENCE),
+        .next(give_evidence(unit)),
         (None, None) => Judgement::new(Verdict::Stale, lacks).next("run bump-reload again"),
+    }
+}
+
+fn give_evidence(unit: &Unit) -> String {
+    match &unit.reload.state_file {
+        Some(file) => {
+            format!("{} is missing, or lacks its PID or stamp; have it write both", file.display())
+        }
+        None => {
+            "for proof, load the probe (`bump-reload probe`), or give it a `--state-file`".into()
+        }
     }
 }
 

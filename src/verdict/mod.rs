@@ -48,6 +48,8 @@ pub enum Standing {
         expected: PathBuf,
     },
     Loading(PathBuf),
+    /// `onSwap` has not returned.
+    Swapping,
     Threw {
         error: String,
         old_code: OldCode,

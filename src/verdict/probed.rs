@@ -30,7 +30,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     let mut handles = Vec::new();
     for (id, handle) in &roots.handles {
         let Some(serving) = &handle.serving else { continue };
-        if walk.visit_root(serving, None, None) || handle.is_half_swapped {
+        if walk.visit_root(serving, None, None) || handle.is_half_swapped || handle.is_swapping {
             walk.findings.behind.push(serving.file.clone());
             handles.push(*id);
         }
@@ -105,6 +105,9 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
 fn attempt_standing(handle: &Handle) -> Option<Standing> {
     let old_code = match handle.state {
         HandleState::Serving => return None,
+        HandleState::Loading | HandleState::Swapping if handle.is_swapping => {
+            return Some(Standing::Swapping);
+        }
         HandleState::Loading => return Some(Standing::Loading(handle.attempt.file.clone())),
         _ if handle.serving.is_none() => OldCode::None,
         _ if handle.is_half_swapped => OldCode::MayBeStopped,

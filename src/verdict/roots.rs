@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Disk;
-use crate::graph::{Graph, Link, Module, ReferenceKind, file_named_by, marked, package_folder};
+use crate::graph::{
+    Graph, Link, Module, ReferenceKind, file_named_by, is_inside, marked, package_folder,
+};
 use crate::probe::{Handle, Import, Journal, ModuleUrl};
 use crate::project::Unit;
 use crate::tree::disk::{folder_of, name_of};
@@ -43,7 +45,15 @@ impl<'a> Roots<'a> {
             id.is_some_and(|id| graph.modules[id].is_refreshable() || unit.is_entry(file))
         };
         let mut roots = Self::default();
-        for (&id, handle) in journal.handles.iter().filter(|(_, h)| is_ours(&h.attempt.file)) {
+        // Where the main file is part of the unit, so is whatever it loads from the unit's folder.
+        let is_hosted = |file: &Path| {
+            journal.main.as_deref().is_some_and(is_ours) && is_inside(file, &[&unit.root])
+        };
+        let handles = journal
+            .handles
+            .iter()
+            .filter(|(_, h)| is_ours(&h.attempt.file) || is_hosted(&h.attempt.file));
+        for (&id, handle) in handles {
             // An application may call `hot()` again after its first load failed.
             roots.handles.retain(|(_, old)| old.serving.is_some() || old.named != handle.named);
             roots.handles.push((id, handle));
@@ -107,6 +117,30 @@ impl<'a> Roots<'a> {
             .min()
             .filter(|(likeness, ..)| *likeness <= weakest);
         Self { copy: best.map(|(_, file, entry)| (file.clone(), entry.clone())), ..Self::default() }
+    }
+
+    /// The modules that the host imports with no query, though the unit's imports have a stamp.
+    pub fn loaded_twice(&self, graph: &Graph) -> Vec<PathBuf> {
+        let urls = self.imports.iter().map(|import| &import.to).chain(&self.fixed);
+        let bare: Vec<_> = urls
+            .filter(|url| url.tail.is_empty())
+            .filter_map(|url| graph.id_of(&url.file))
+            .collect();
+        let others = self
+            .handles
+            .iter()
+            .map(|(_, handle)| &handle.attempt)
+            .chain(self.imports.iter().map(|i| &i.to))
+            .chain(&self.fixed);
+        let reach = graph.reach(others.filter_map(|url| graph.id_of(&url.file)), |_, _| true);
+        let stamped: HashSet<_> = marked(&reach)
+            .flat_map(|id| graph.modules[id].stamped_links())
+            .map(|link| link.to)
+            .collect();
+        bare.into_iter()
+            .filter(|id| stamped.contains(id))
+            .map(|id| graph.path(id).to_owned())
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {

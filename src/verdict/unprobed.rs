@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use super::state_file::{Mention, StateFile};
 use super::{Assessment, Disk, Expected, Standing};
-use crate::graph::{Graph, ModuleId, ReferenceKind, Role, file_named_by, marked};
+use crate::graph::{Graph, Module, ModuleId, ReferenceKind, Role, file_named_by, marked};
 use crate::project::Unit;
 use crate::stamp::Candidate;
-use crate::state::{Held, History, Record};
+use crate::state::{EntryText, Held, History, Record};
 
 /// A checkout writes a module and its importers within this time of each other.
 const ONE_CHECKOUT: Duration = Duration::from_secs(2);
@@ -69,6 +69,13 @@ impl Evidence<'_> {
         let unproven = self.record.offered.iter().filter(|stamp| !held.contains(stamp)).cloned();
         let written = mentions(self.state_file, expected).into_iter().map(|m| m.stamp.to_owned());
         unproven.chain(written).collect()
+    }
+
+    /// Whether the entry's text, stamps aside, is one that it started with or has proven.
+    fn has_run_entry(&self, entry: &Module) -> bool {
+        let hash = own_hash(entry);
+        let was_there = |text: &EntryText| text.hash == hash && text.during.contains(&self.started);
+        self.record.entries.contains(&hash) || self.history.entries.iter().any(was_there)
     }
 
     fn is_answer(&self, mention: &Mention) -> bool {
@@ -147,8 +154,17 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
             uncovered.push(id);
         }
     }
+    // A module reports before the entry's body runs, and a body that is new may then throw.
+    let is_new_entry = |id: &ModuleId| {
+        entries.contains(id) && !covered[*id] && !evidence.has_run_entry(&graph.modules[*id])
+    };
+    let new_entries: Vec<_> = changed.iter().copied().filter(is_new_entry).collect();
     let standing = if !behind.is_empty() {
         Standing::Behind { files: paths(&behind), is_reported: true }
+    } else if !new_entries.is_empty() && unit.verify.is_none() {
+        let why = "reported the current stamp, which does not cover the entry's own text".into();
+        let next = "restart the process, load the probe, or give the unit a `verify` command";
+        Standing::Unprovable { files: paths(&new_entries), why, next }
     } else if !uncovered.is_empty() {
         let why = "reported no stamp that covers every change".into();
         let next = "have each module that the entry imports write its `import.meta.url`, or load the probe";
@@ -160,6 +176,22 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         behind_computed(evidence, expected, unit, &reach).unwrap_or(current)
     };
     Assessment { has_responded, ..standing.into() }
+}
+
+/// The entries as they are on disk now.
+pub fn entry_texts(graph: &Graph, disk: &dyn Disk, now: SystemTime) -> Vec<EntryText> {
+    let entries = graph.modules.iter().filter(|module| module.role == Role::Entry);
+    let text = |entry: &Module| {
+        Some(EntryText {
+            hash: own_hash(entry),
+            during: disk.changed_at(&entry.source.path)?..=now,
+        })
+    };
+    entries.filter_map(text).collect()
+}
+
+fn own_hash(module: &Module) -> String {
+    hex::encode(crate::stamp::digest::of_contents(module))
 }
 
 /// The unit's files as a record holds them.

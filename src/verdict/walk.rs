@@ -52,6 +52,7 @@ pub struct Walk<'a> {
     packages: HashSet<PathBuf>,
 }
 
+const UNREACHED: &str = "not reached from the unit's entries";
 const PACKAGE: &str = "in a package";
 const UNSTAMPED: &str = "imported without a stamp";
 
@@ -268,7 +269,7 @@ impl<'a> Walk<'a> {
     fn follow_foreign(&mut self, file: &Path, instance: Option<&Instance>) {
         let package = package_folder(file);
         for import in self.journal.latest_imports(file, |_| true) {
-            let why = if package_folder(&import.to.file).is_some() { PACKAGE } else { UNSTAMPED };
+            let why = if package_folder(&import.to.file).is_some() { PACKAGE } else { UNREACHED };
             let frozen = import.to.tail.is_empty().then_some(why);
             self.pending.push(Step {
                 url: import.to.clone(),
@@ -285,7 +286,7 @@ impl<'a> Walk<'a> {
                 files.retain(|behind| {
                     behind != file && self.expected.has_changed_since(behind, self.started)
                 });
-                self.findings.frozen.extend(files.into_iter().map(|file| (file, UNSTAMPED)));
+                self.findings.frozen.extend(files.into_iter().map(|file| (file, UNREACHED)));
             }
         }
     }

@@ -83,6 +83,8 @@ fn mistakes_are_errors_that_name_the_cause() {
         ("entries = ['gone.mjs']", "cannot find the entry"),
         ("signal = 'HUP'\n[[unit]]", "every setting belongs directly in one"),
         ("[[unit", "bump-reload.toml:1"),
+        ("[unit]", "written `[[unit]]`"),
+        ("settle = '5s'", "expected seconds"),
     ] {
         unit.write("bump-reload.toml", text);
         unit.run("bump").exits(2).says(message);

@@ -102,3 +102,41 @@ fn an_entry_outside_the_folder_is_stamped_and_reloaded() {
     unit.apply("--entry ../home/shim.mjs").is("verified");
     assert_eq!(bot.value(), "two");
 }
+
+/// `index.mjs` is a host that loads `src/plugin.mjs` with `load`.
+fn hosted_by_index(load: &str) -> (Scratch, Bot) {
+    let unit = Scratch::new(
+        "--- src/plugin.mjs\nexport { value } from './leaf.mjs';\n--- src/leaf.mjs\nexport const value = 'one';",
+    );
+    let imports = "import { hot as own } from '../hosts/bump-reload.mjs';\nimport { serve } from '../hosts/serve.mjs';";
+    unit.write(
+        "index.mjs",
+        format!("{imports}\n{load}\nserve(() => ({{ ext: plugin.current }}));"),
+    );
+    let bot = Bot::start(unit.command("node").arg("index.mjs"));
+    unit.edit("src/leaf.mjs", "one", "two");
+    (unit, bot)
+}
+
+#[test]
+fn what_an_entry_loads_under_urls_of_its_own_is_an_entry_too() {
+    for load in [
+        "const plugin = await own(new URL('src/plugin.mjs', import.meta.url));",
+        "const plugin = {}, load = async () => (plugin.current = await import(`./src/plugin.mjs?t=${Date.now()}`));
+        process.on('SIGHUP', load); await load();",
+    ] {
+        let (unit, mut bot) = hosted_by_index(load);
+        unit.apply("--signal HUP src/leaf.mjs").is("verified");
+        assert_eq!(bot.value(), "two");
+    }
+}
+
+#[test]
+fn what_an_entry_loads_under_a_computed_name_is_judged_with_it() {
+    let (unit, _bot) = hosted_by_index(
+        "const name = './src/plugin.mjs', plugin = await own(new URL(name, import.meta.url));",
+    );
+    for path in [".", "src/leaf.mjs"] {
+        unit.apply(path).is("stale").says("src/leaf.mjs (not reached from the unit's entries)");
+    }
+}

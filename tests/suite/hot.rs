@@ -339,3 +339,13 @@ fn a_damaged_journal_proves_nothing() {
     unit.edit(&journal, "\"evaluated\"", "nonsense");
     unit.apply("").is("unknown").says("damaged");
 }
+
+#[test]
+fn an_on_swap_that_never_returns_is_named() {
+    let (unit, _bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let before = unit.read("extension.mjs");
+    for text in ["export const activate = () => new Promise(() => {});", &before] {
+        unit.write("extension.mjs", text);
+        unit.apply("--timeout 0.5").is("pending").says("onSwap");
+    }
+}

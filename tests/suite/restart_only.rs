@@ -149,6 +149,7 @@ fn a_module_that_the_host_imports_itself_needs_a_restart() {
             );
             unit.bump();
             let mut bot = unit.start(runtime, host);
+            unit.apply("").is("verified").says("so it loads twice");
             unit.edit("b.mjs", "one", "two");
             unit.apply("--signal HUP").is("stale").says("b.mjs");
             assert_eq!(bot.ask("own"), "one");

@@ -23,6 +23,9 @@ import "./right.mjs";
 --- right.mjs
 import "./left.mjs";
 --- lazy.mjs
+--- bump-reload.toml
+# Without this, a state file proves no edit to the entry.
+verify = "true"
 "#;
 
 #[derive(Clone, Debug)]

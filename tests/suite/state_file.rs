@@ -105,7 +105,7 @@ fn a_test_run_that_writes_the_new_stamp_proves_nothing() {
 }
 
 #[test]
-fn an_edit_to_the_entry_alone_is_verified_only_when_the_entry_ran_again() {
+fn an_edit_to_the_entry_is_verified_only_if_it_ran_again_and_verify_agrees() {
     let edit = |setup: &Setup| {
         setup.unit.edit("extension.mjs", "export *", "export const extra = 5;\nexport *")
     };
@@ -118,8 +118,22 @@ fn an_edit_to_the_entry_alone_is_verified_only_when_the_entry_ran_again() {
 
     let mut fresh = Setup::new(&[]);
     edit(&fresh);
+    fresh.reload().is("unknown").says("the entry's own text");
+    fresh.unit.write("bump-reload.toml", "verify = 'true'");
     fresh.reload().is("verified");
-    assert_eq!(fresh.bot.ask("[ext.extra, evaluations]"), "5,1");
+    assert_eq!(fresh.bot.ask("[ext.extra, evaluations, loads]"), "5,1,2");
+}
+
+#[test]
+fn a_report_from_below_an_entry_that_then_throws_is_not_verified() {
+    let unit = Scratch::new(REPORTING);
+    unit.edit("main.mjs", "export function", "activate();\nexport function");
+    unit.bump();
+    let mut setup = Setup::start(unit, &[]);
+    setup.unit.edit("leaf.mjs", "one", "two");
+    setup.unit.edit("extension.mjs", "export *", "throw new Error();\nexport *");
+    setup.reload().is("unknown");
+    assert_eq!(setup.bot.value(), "one");
 }
 
 #[test]
@@ -148,6 +162,7 @@ fn a_right_stamp_over_bytes_that_were_since_undone_is_not_trusted() {
 #[test]
 fn a_pull_with_committed_stamps_is_verified_without_a_write() {
     let mut setup = Setup::new(&[]);
+    setup.look("").is("verified");
     let elsewhere = Scratch::new(REPORTING);
     elsewhere.edit("leaf.mjs", "one", "two");
     elsewhere.bump();

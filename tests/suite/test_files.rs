@@ -63,3 +63,17 @@ fn check_finds_a_new_test_that_would_get_a_second_instance() {
     unit.run("check").exits(1).says("new.test.mjs:2:9");
     assert_eq!(unit.run("bump --json new.test.mjs").written(), ["new.test.mjs"]);
 }
+
+#[test]
+fn a_new_test_is_brought_into_step_before_the_checks_run_it() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    unit.add(
+        "--- bump-reload.toml\nchecks = ['node new.test.mjs']\n--- new.test.mjs
+import { state } from './extension.mjs';
+import { state as own } from './state.mjs';
+if (state !== own) throw new Error('two instances');",
+    );
+    unit.edit("b.mjs", "one", "two");
+    unit.apply("").is("verified");
+    assert_eq!(bot.value(), "two");
+}
