@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::link::is_inside;
 use super::source::Span;
 use super::{Code, Format, Graph, Module, ModuleId, Problem, Reason, Reference, ReferenceKind};
 use super::{Role, Severity, Source, Target, Treatment};
+use super::{is_inside, is_script};
 use crate::project::Unit;
 use crate::stamp::specifier;
 
@@ -33,7 +33,8 @@ pub fn classify(graph: &mut Graph, units: &[&Unit]) {
 /// Whether a query can be spliced into the reference's raw text, and would then resolve.
 pub fn can_carry_stamp(source: &Source, reference: &Reference) -> bool {
     let raw = &source.text[reference.span.clone()];
-    matches!(reference.target, Target::File(_))
+    // With an attribute, a script is imported as text or the like.
+    matches!(&reference.target, Target::File(file) if !(reference.has_attributes && is_script(file)))
         && reference.kind != ReferenceKind::Require
         && specifier::tail(raw) == specifier::tail(&reference.specifier)
 }
@@ -142,7 +143,11 @@ fn out_of_reach(graph: &Graph, module: &Module) -> Vec<Problem> {
             warn(&reference.span, Code::UnstampableImport, message, "import the file by its path");
         }
     }
-    for computed in source.computed.iter().filter(|_| module.is_refreshable()) {
+    for computed in source
+        .computed
+        .iter()
+        .filter(|one| module.is_refreshable() && one.kind != ReferenceKind::Worker)
+    {
         let message = "no stamp reaches what this computed specifier loads";
         warn(&computed.span, Code::ComputedImport, message, "name the file in a plain string");
     }

@@ -17,7 +17,9 @@ pub fn missing(graph: &Graph) -> Vec<Problem> {
                 let is_missing = match target.format {
                     // Without the attribute only a lenient runtime loads it, and that allows names.
                     Format::Json => reference.has_attributes && name != "default",
-                    Format::Esm if target.exports.contains(name) => false,
+                    Format::Esm if target.exports.contains(name) || reference.has_attributes => {
+                        false
+                    }
                     Format::Esm if name == "default" => true,
                     Format::Esm => starred
                         .entry(link.to)

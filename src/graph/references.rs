@@ -13,7 +13,7 @@ const PROBE: &str = "bump-reload";
 
 pub fn collect(program: &Program, source: &mut Source) {
     // Most files only import at the top, and then their bodies need no visit.
-    let has_calls = ["import", "equire"].iter().any(|word| has_call(&source.text, word))
+    let has_calls = ["import", "equire", "Worker"].iter().any(|word| has_call(&source.text, word))
         || source.text.contains(PROBE);
     let mut collector =
         Collector { source, has_calls, guards: 0, requires: vec!["require".into()], hot: None };
@@ -64,19 +64,6 @@ impl Collector<'_> {
                 self.source.computed.push(Computed { span, kind, prefix, scope: None })
             }
         }
-    }
-
-    fn add_hot(&mut self, argument: &Expr) {
-        let url = argument.as_new().and_then(|new| new.args.as_deref());
-        let (start, is_whole) = match url {
-            Some([path, _base]) => known_start(&path.expr),
-            _ => Default::default(),
-        };
-        // Unlike a specifier, a URL is relative without a leading `./`.
-        let lead = if start.is_empty() || start.starts_with('/') { "" } else { "./" };
-        let prefix = [lead, &start, if is_whole { "?" } else { "" }].concat();
-        let (span, kind) = (span_of(argument.span()), ReferenceKind::Dynamic);
-        self.source.hot.push(Computed { span, kind, prefix, scope: None });
     }
 
     fn export(&mut self, name: Atom) {
@@ -231,6 +218,19 @@ impl Visit for Collector<'_> {
         declarator.visit_children_with(self);
     }
 
+    fn visit_new_expr(&mut self, new: &NewExpr) {
+        if new.callee.as_ident().is_some_and(|name| name.sym == "Worker") {
+            let file = new
+                .args
+                .iter()
+                .flatten()
+                .next()
+                .map(|first| by_url(&first.expr, ReferenceKind::Worker));
+            self.source.computed.extend(file.filter(|file| !file.prefix.is_empty()));
+        }
+        new.visit_children_with(self);
+    }
+
     fn visit_call_expr(&mut self, call: &CallExpr) {
         match (&call.callee, call.args.first()) {
             (Callee::Import(_), Some(first)) => self.add_call(&first.expr, ReferenceKind::Dynamic),
@@ -240,7 +240,7 @@ impl Visit for Collector<'_> {
             (Callee::Expr(callee), Some(first))
                 if callee.as_ident().is_some_and(|name| Some(&name.sym) == self.hot.as_ref()) =>
             {
-                self.add_hot(&first.expr);
+                self.source.hot.push(by_url(&first.expr, ReferenceKind::Dynamic));
             }
             _ => {}
         }
@@ -250,6 +250,18 @@ impl Visit for Collector<'_> {
         }
         call.args.visit_with(self);
     }
+}
+
+/// A load of `new URL(PATH, import.meta.url)`.
+fn by_url(argument: &Expr, kind: ReferenceKind) -> Computed {
+    let (start, is_whole) = match argument.as_new().and_then(|new| new.args.as_deref()) {
+        Some([path, _base]) => known_start(&path.expr),
+        _ => Default::default(),
+    };
+    // Unlike a specifier, a URL is relative without a leading `./`.
+    let lead = if start.is_empty() || start.starts_with('/') { "" } else { "./" };
+    let prefix = [lead, &start, if is_whole { "?" } else { "" }].concat();
+    Computed { span: span_of(argument.span()), kind, prefix, scope: None }
 }
 
 fn name_and_span(name: &ModuleExportName) -> (Atom, Span) {

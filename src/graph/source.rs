@@ -58,6 +58,8 @@ pub enum ReferenceKind {
     Static,
     Dynamic,
     Require,
+    /// `new Worker(new URL(…))`. It has a cache of its own, so it is only ever `Computed`.
+    Worker,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,7 +75,7 @@ pub enum Target {
     None,
 }
 
-/// An `import()` or `require()` whose specifier is known only when it runs.
+/// A load that no stamp reaches, such as an `import()` whose specifier is known only when it runs.
 pub struct Computed {
     pub span: Span,
     pub kind: ReferenceKind,
@@ -91,7 +93,8 @@ impl Source {
 
     /// The files that it loads under URLs of its own choosing, as a host does.
     pub fn hosted(&self) -> impl Iterator<Item = &Path> {
-        let is_whole_path = |call: &&Computed| call.prefix.contains('?');
+        let is_whole_path =
+            |call: &&Computed| call.kind == ReferenceKind::Dynamic && call.prefix.contains('?');
         self.computed
             .iter()
             .chain(&self.hot)

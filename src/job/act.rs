@@ -65,11 +65,15 @@ fn signal_for(
         let next = "pass the signal on which it reloads, such as `--signal HUP`, or restart it";
         return Err(("no reload signal is set".into(), next.into()));
     };
-    if consumer.named.is_none()
-        && consumers.probe(consumer).is_some_and(|probe| !probe.is_confirmed)
-    {
+    let is_confirmed = consumers.probe(consumer).is_some_and(|probe| probe.is_confirmed);
+    if consumer.named.is_none() && (consumers.has_names(consumer) || !is_confirmed) {
+        let why = if is_confirmed {
+            "the PID file does not name it"
+        } else {
+            "its probe cannot be reached"
+        };
         let next = format!("name it with `--pid {}`", target.pid);
-        return Err(("its probe cannot be reached, so nothing was sent".into(), next));
+        return Err((format!("{why}, so nothing was sent"), next));
     }
     if !target.handles(signal) {
         let why = format!("pid {} has no handler for {signal}, so nothing was sent", target.pid);

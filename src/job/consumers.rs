@@ -37,11 +37,14 @@ pub struct Consumers<'a> {
     /// By probe: what its main file reaches, where that was loaded before the probe.
     main_graphs: HashMap<usize, Option<Graph>>,
     importers: Vec<Vec<ModuleId>>,
+    /// The modules that some entry reaches without a `try` or `.catch()` on the way.
+    required: Vec<bool>,
 }
 
 impl<'a> Consumers<'a> {
     pub fn find(selection: &'a Selection, graph: &'a Graph, state: &'a State) -> Self {
         let count = selection.units.len();
+        let entries = selection.units.iter().flat_map(|unit| &unit.entries);
         let mut consumers = Self {
             selection,
             graph,
@@ -56,6 +59,10 @@ impl<'a> Consumers<'a> {
             named: vec![Vec::new(); count],
             main_graphs: HashMap::new(),
             importers: Vec::new(),
+            required: graph
+                .reach(entries.filter_map(|entry| graph.id_of(entry)), |module, link| {
+                    !module.reference(link).is_optional
+                }),
         };
         for unit in 0..count {
             if let Err(error) = consumers.find_named(unit) {
@@ -78,6 +85,11 @@ impl<'a> Consumers<'a> {
 
     pub fn probe(&self, consumer: &Consumer) -> Option<&Probe> {
         consumer.probe_index().map(|index| &self.registry.probes[index])
+    }
+
+    /// Whether `--pid` or a PID file says which process is meant, even if that one has ended.
+    pub fn has_names(&self, consumer: &Consumer) -> bool {
+        !self.named[consumer.unit].is_empty() || !self.notes[consumer.unit].is_empty()
     }
 
     pub fn is_alive(&self, consumer: &Consumer) -> bool {
@@ -105,9 +117,12 @@ impl<'a> Consumers<'a> {
     pub fn is_spent(&self, candidate: &Candidate) -> bool {
         let Candidate { module, stamp, text, .. } = *candidate;
         self.list.iter().any(|consumer| match self.probe(consumer) {
-            Some(probe) => probe
-                .journal
-                .is_spent(self.graph.path(module), stamp, || crate::tree::hash(text.as_bytes())),
+            Some(probe) => probe.journal.is_spent(
+                self.graph.path(module),
+                stamp,
+                !self.required[module],
+                || crate::tree::hash(text.as_bytes()),
+            ),
             None => self.unprobed_evidence(consumer).is_some_and(|evidence| {
                 evidence.is_spent(candidate, self.graph, &self.importers[module], &self.files)
             }),

@@ -10,6 +10,7 @@ import net from "node:net";
 import os from "node:os";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { types } from "node:util";
 import { threadId } from "node:worker_threads";
 
 const PROTOCOL = 1;
@@ -48,10 +49,10 @@ export function hot(url, options = {}) {
  * another thread, which gets this function as text.
  *
  * @param {Builtins} builtins
- * @param {{ shared: Int32Array, self: string, startedAt: number }} settings
+ * @param {{ shared: Int32Array, self: string }} settings
  *   `shared` holds the journal's descriptor, and then 1 if an event was lost.
  */
-function createTracer({ fs, createHash }, { shared, self, startedAt }) {
+function createTracer({ fs, createHash }, { shared, self }) {
   /** @type {Map<string, Map<string, string>>} Importer to imported file to its latest import. */
   const imports = new Map();
   /** @param {string} url */
@@ -88,11 +89,11 @@ function createTracer({ fs, createHash }, { shared, self, startedAt }) {
   /**
    * @param {string} url
    * @param {Uint8Array | undefined} bytes
-   * @param {{ marked: boolean, traced: boolean }} facts
+   * @param {boolean} marked
    */
-  function loaded(url, bytes, facts) {
+  function loaded(url, bytes, marked) {
     imports.delete(fileOf(url));
-    record({ load: { url, hash: bytes && hashOf(bytes), ...facts } });
+    record({ load: { url, hash: bytes && hashOf(bytes), marked } });
   }
 
   /**
@@ -105,7 +106,7 @@ function createTracer({ fs, createHash }, { shared, self, startedAt }) {
     `\nexport{};globalThis[Symbol.for("bump-reload")]?.evaluated(${JSON.stringify(url)});`;
 
   /**
-   * The file behind a source that Node or another hook has made into text, or will read later.
+   * The file behind a source that Node or another hook has made into text.
    *
    * @param {string} url
    * @param {unknown} source
@@ -114,9 +115,8 @@ function createTracer({ fs, createHash }, { shared, self, startedAt }) {
   function fileBehind(url, source, askedAt) {
     try {
       const bytes = fs.readFileSync(new URL(url));
-      if (bytes.toString() === source) return bytes;
-      // With no source at all, `require` may have cached the file at any time.
-      return fs.statSync(new URL(url)).ctimeMs < (source ? askedAt : startedAt) ? bytes : undefined;
+      const isSame = bytes.toString() === source || fs.statSync(new URL(url)).ctimeMs < askedAt;
+      return isSame ? bytes : undefined;
     } catch {
       return undefined;
     }
@@ -130,13 +130,14 @@ function createTracer({ fs, createHash }, { shared, self, startedAt }) {
    * @returns {Result}
    */
   function afterLoad(url, result, askedAt) {
-    if (!url.startsWith("file:")) return result;
     const { format, source } = result;
-    const bytes = source instanceof Uint8Array ? source : undefined;
+    // Without a source, it is left to `require`, and recorded there.
+    if (!url.startsWith("file:") || source === null || source === undefined) return result;
+    const view = source instanceof ArrayBuffer ? new Uint8Array(source) : source;
+    const bytes = view instanceof Uint8Array ? view : undefined;
     const text = bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : source;
-    const isModule = format === "module" || format === "module-typescript";
-    const marked = isModule && (bytes !== undefined || typeof source === "string");
-    loaded(url, bytes ?? fileBehind(url, source, askedAt), { marked, traced: Boolean(source) });
+    const marked = format === "module" || format === "module-typescript";
+    loaded(url, bytes ?? fileBehind(url, source, askedAt), marked);
     return marked ? { ...result, source: `${text}${marker(url)}` } : result;
   }
 
@@ -179,8 +180,37 @@ function hookNode(tracer) {
   });
 }
 
-/** @param {Parameters<typeof createTracer>[1]} settings */
-function hookOlderNode(settings) {
+/**
+ * Asynchronous hooks do not see `require`.
+ *
+ * @param {Tracer} tracer
+ */
+function wrapRequire(tracer) {
+  const { prototype, _resolveFilename } = /** @type {any} */ (nodeModule);
+  const { load, require } = prototype;
+  prototype.load = function (/** @type {string} */ file) {
+    const url = pathToFileURL(file).href;
+    tracer.loaded(url, attempt(() => fs.readFileSync(file)), false);
+    const result = Reflect.apply(load, this, arguments);
+    // What `require` loads as an ES module imports the rest out of any hook's sight.
+    if (types.isModuleNamespaceObject(this.exports)) tracer.record({ untraced: url });
+    return result;
+  };
+  prototype.require = function (/** @type {string} */ specifier) {
+    const exported = Reflect.apply(require, this, arguments);
+    attempt(() => {
+      const file = _resolveFilename(specifier, this);
+      if (path.isAbsolute(file)) tracer.imported(urlOf(this.filename), specifier, urlOf(file));
+    });
+    return exported;
+  };
+}
+
+/**
+ * @param {Tracer} tracer
+ * @param {Parameters<typeof createTracer>[1]} settings
+ */
+function hookOlderNode(tracer, settings) {
   const hooks = `
     import fs from "node:fs";
     import { createHash } from "node:crypto";
@@ -199,6 +229,7 @@ function hookOlderNode(settings) {
       return tracer.afterLoad(url, await next(url, context), askedAt);
     }`;
   nodeModule.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data: settings });
+  wrapRequire(tracer);
 }
 
 /**
@@ -249,8 +280,10 @@ function hookBun(tracer, cache) {
     if (asked) tracer.imported(urlOf(asked.importer), asked.path, url);
     awaitingQuery.delete(file);
     const bytes = attempt(() => fs.readFileSync(file));
-    const loader = bytes && bunModuleLoader(name, bytes);
-    tracer.loaded(url, bytes, { marked: loader !== undefined, traced: true });
+    // Supplying a file's contents overrides import attributes and the host's own plugins.
+    const isReloadable = name !== file || asked?.kind === "dynamic-import";
+    const loader = bytes && isReloadable ? bunModuleLoader(name, bytes) : undefined;
+    tracer.loaded(url, bytes, loader !== undefined);
     return loader && { loader, contents: `${bytes}${tracer.marker(url)}` };
   }
 
@@ -270,8 +303,8 @@ function hookBun(tracer, cache) {
  * @param {Buffer} bytes
  */
 function bunModuleLoader(name, bytes) {
-  const [, sure, language, query] = /\.(m?)([jt]sx?)($|\?)/.exec(name) ?? [];
-  if (!language || (!query && name.includes("/node_modules/"))) return undefined;
+  const [, sure, language] = /\.(m?)([jt]sx?)($|\?)/.exec(name) ?? [];
+  if (!language || /^export\s*=/m.test(bytes.toString())) return undefined;
   const loader = /** @type {Bun.JavaScriptLoader} */ (language === "js" && !sure ? "jsx" : language);
   if (sure) return loader;
   const found = attempt(() => new Bun.Transpiler({ loader }).scan(bytes));
@@ -298,6 +331,21 @@ function describe(error) {
   const place = frame && !frame[1].includes("node:") ? ` ${frame[1]}` : "";
   const text = `${attempt(() => String(error)) ?? "an error"}${place}`;
   return Buffer.from(text.slice(0, 1000)).toString();
+}
+
+/**
+ * When CommonJS throws during an import, Node 20 rejects a promise of its own as well, which
+ * would end the process.
+ *
+ * @param {unknown} error
+ */
+function absorbEcho(error) {
+  /** @param {unknown} reason */
+  const listener = (reason) => {
+    if (reason !== error && process.listenerCount("unhandledRejection") === 1) throw reason;
+  };
+  process.on("unhandledRejection", listener);
+  setImmediate(() => process.off("unhandledRejection", listener));
 }
 
 /** The folder in which probes register, once it is known to be ours alone. */
@@ -383,14 +431,13 @@ function startTracing(onRequest) {
 
   const shared = new Int32Array(new SharedArrayBuffer(8));
   const self = import.meta.url.replace(/[?#].*/s, "");
-  const settings = { shared, self, startedAt: performance.timeOrigin };
+  const settings = { shared, self };
   const tracer = createTracer({ fs, createHash }, settings);
   const require = nodeModule.createRequire(import.meta.url);
   const header = {
     protocol: PROTOCOL,
     runtime: isBun ? "bun" : "node",
     main: threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined,
-    tracesRequire: isBun || hasSyncHooks,
     earlier: Object.keys(require.cache).filter(path.isAbsolute).map(urlOf),
   };
   register(tracer, shared, header, (request) => {
@@ -399,7 +446,7 @@ function startTracing(onRequest) {
   });
   if (isBun) hookBun(tracer, require.cache);
   else if (hasSyncHooks) hookNode(tracer);
-  else hookOlderNode(settings);
+  else hookOlderNode(tracer, settings);
   return tracer;
 }
 
@@ -482,7 +529,7 @@ function createProbe() {
       url.search += `${url.search && "&"}reload=${++generation}`;
       newest = url.href;
       // Only swaps take turns: a load that never ends must not hold up the one that mends it.
-      const next = await start(url.href).catch(() => undefined);
+      const next = await start(url.href).catch(absorbEcho);
       if (next) swaps = swaps.then(() => swap(url.href, next));
     };
     return {

@@ -13,7 +13,6 @@ pub struct Journal {
     pub runtime: Runtime,
     /// The file that the process was started with.
     pub main: Option<PathBuf>,
-    pub traces_require: bool,
     /// The calls to `hot()`, by number.
     pub handles: BTreeMap<u32, Handle>,
     /// The number of lines read, which also dates each event.
@@ -83,11 +82,9 @@ pub enum HandleState {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct Header {
     runtime: Runtime,
     main: Option<PathBuf>,
-    traces_require: bool,
     /// What was in `require.cache` before the probe began.
     earlier: Vec<String>,
 }
@@ -96,7 +93,8 @@ struct Header {
 #[serde(rename_all = "lowercase")]
 enum Event {
     Import { from: String, specifier: String, url: String },
-    Load { url: String, hash: Option<String>, marked: bool, traced: bool },
+    Load { url: String, hash: Option<String>, marked: bool },
+    Untraced(String),
     Evaluated(String),
     Asked(String),
     Error { url: String, message: String },
@@ -158,6 +156,10 @@ impl Journal {
         }
     }
 
+    pub fn has_finished(&self, file: &Path) -> bool {
+        self.instances_of(file).any(|(_, instance)| !instance.is_unfinished)
+    }
+
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
         self.imports.keys().map(PathBuf::as_path)
     }
@@ -176,8 +178,15 @@ impl Journal {
     }
 
     /// Whether importing `file` under `stamp` could give anything but the running instance of
-    /// the text with this hash, or a new one.
-    pub fn is_spent(&self, file: &Path, stamp: &str, hash: impl Fn() -> String) -> bool {
+    /// the text with this hash, or a new one. `may_fail` says that the unit can do without the file.
+    pub fn is_spent(
+        &self,
+        file: &Path,
+        stamp: &str,
+        may_fail: bool,
+        hash: impl Fn() -> String,
+    ) -> bool {
+        let must_finish = || !may_fail || self.has_finished(file);
         let is_superseded = |old: &Instance| {
             self.instances_of(file).any(|(tail, new)| {
                 let is_other = specifier::stamp(tail).is_some_and(|other| other != stamp);
@@ -188,7 +197,7 @@ impl Journal {
             self.instances_of(file).filter(|(tail, _)| specifier::stamp(tail) == Some(stamp));
         seen.any(|(_, instance)| {
             let is_other_text = instance.hash.as_ref().is_some_and(|seen| *seen != hash());
-            instance.is_unfinished || is_other_text || is_superseded(instance)
+            instance.is_unfinished && must_finish() || is_other_text || is_superseded(instance)
         })
     }
 
@@ -200,7 +209,7 @@ impl Journal {
         }
         let header: Header = serde_json::from_value(json).ok()?;
         (self.runtime, self.main) = (header.runtime, header.main);
-        self.traces_require = header.traces_require;
+
         header.earlier.iter().try_for_each(|url| self.add_load(url, Instance::default()))
     }
 
@@ -213,14 +222,20 @@ impl Journal {
                 let import = Import { position, specifier: specifier.clone(), to, url };
                 self.imports.entry(from).or_default().insert(specifier, import);
             }
-            Event::Load { url, hash, marked: is_unfinished, traced: is_traced } => {
-                let instance =
-                    Instance { position, hash, is_traced, is_unfinished, ..Instance::default() };
+            Event::Load { url, hash, marked: is_unfinished } => {
+                let instance = Instance {
+                    position,
+                    hash,
+                    is_traced: true,
+                    is_unfinished,
+                    ..Instance::default()
+                };
                 self.add_load(&url, instance)?;
             }
             Event::Evaluated(url) => {
                 self.update(&url, |one| one.is_unfinished = one.error.is_some())
             }
+            Event::Untraced(url) => self.update(&url, |one| one.is_traced = false),
             Event::Asked(url) => self.update(&url, |one| one.was_asked = true),
             Event::Error { url, message } => self.update(&url, |one| one.error = Some(message)),
             Event::Hot { handle, named, url, state, message } => {

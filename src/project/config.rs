@@ -51,7 +51,12 @@ pub fn load(file: &Path, loader: &mut Loader) -> Result<Project> {
     }
     let folder = disk::folder_of(file);
     let units = tables.into_iter().map(|table| unit(table, folder, loader).map_err(in_file));
-    Ok(Project { folder: folder.to_owned(), units: units.collect::<Result<_>>()? })
+    let mut units: Vec<_> = units.collect::<Result<_>>()?;
+    let all: Vec<_> = units.iter().flat_map(|unit| unit.entries.clone()).collect();
+    for unit in &mut units {
+        unit.other_entries = all.iter().filter(|entry| !unit.is_entry(entry)).cloned().collect();
+    }
+    Ok(Project { folder: folder.to_owned(), units })
 }
 
 fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {

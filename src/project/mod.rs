@@ -28,6 +28,8 @@ pub struct Unit {
     /// Like all paths to code, this has no symlinks in it.
     pub root: PathBuf,
     pub entries: Vec<PathBuf>,
+    /// The entries of the project's other units.
+    pub other_entries: Vec<PathBuf>,
     pub pins: GlobSet,
     pub checks: Vec<String>,
     pub verify: Option<String>,
@@ -52,6 +54,7 @@ impl Unit {
             name: name_of(root).to_owned(),
             root: root.to_owned(),
             entries,
+            other_entries: Vec::new(),
             pins: GlobSet::empty(),
             checks: Vec::new(),
             verify: None,

@@ -90,7 +90,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         let files = expected.in_order(findings.behind.into_iter().chain(unfinished).collect());
         Standing::Behind { files, is_reported: true }
     } else if !findings.unseen.is_empty() {
-        let why = "may have loaded a changed file through a computed `require`".into();
+        let why = "may hold changed files in a worker or behind a computed `require`".into();
         Standing::Unprovable { files: findings.unseen, why, next: "restart the process" }
     } else {
         Standing::Current(format!("evaluated {}", headline(roots, expected, unit)))

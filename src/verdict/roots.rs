@@ -45,14 +45,16 @@ impl<'a> Roots<'a> {
             id.is_some_and(|id| graph.modules[id].is_refreshable() || unit.is_entry(file))
         };
         let mut roots = Self::default();
-        // Where the main file is part of the unit, so is whatever it loads from the unit's folder.
-        let is_hosted = |file: &Path| {
-            journal.main.as_deref().is_some_and(is_ours) && is_inside(file, &[&unit.root])
+        let is_consumer = journal.main.as_deref().is_some_and(is_ours)
+            || journal.handles.values().any(|h| is_ours(&h.attempt.file));
+        // What a consumer loads from the unit's folder counts, even if no entry leads there.
+        let is_stray = |file: &PathBuf| {
+            is_consumer && is_inside(file, &[&unit.root]) && !unit.other_entries.contains(file)
         };
         let handles = journal
             .handles
             .iter()
-            .filter(|(_, h)| is_ours(&h.attempt.file) || is_hosted(&h.attempt.file));
+            .filter(|(_, h)| is_ours(&h.attempt.file) || is_stray(&h.attempt.file));
         for (&id, handle) in handles {
             // An application may call `hot()` again after its first load failed.
             roots.handles.retain(|(_, old)| old.serving.is_some() || old.named != handle.named);
@@ -100,7 +102,9 @@ impl<'a> Roots<'a> {
                 package_folder(file).is_none()
                     && entry.strip_prefix(base).is_ok_and(|end| file.ends_with(end))
             };
-            if named.and_then(|named| disk.real_path(named)).as_deref() == Some(entry) {
+            if file == entry {
+                None
+            } else if named.and_then(|named| disk.real_path(named)).as_deref() == Some(entry) {
                 Some(Likeness::NamesEntry)
             } else if ends_like(folder_of(&unit.root)) {
                 Some(Likeness::SameFolderName)

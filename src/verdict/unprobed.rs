@@ -304,7 +304,7 @@ fn behind_computed(
     let computed = marked(reach).flat_map(|id| &expected.graph.modules[id].source.computed);
     let files: Vec<_> =
         computed.flat_map(|one| expected.changes_behind(one, unit, evidence.started)).collect();
-    let why = "may hold changed files behind a computed import".into();
+    let why = "may hold changed files in a worker or behind a computed import".into();
     (!files.is_empty()).then(|| Standing::Unprovable {
         files: expected.in_order(files),
         why,

@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use super::Expected;
 use crate::graph::{
-    Link, Module, Reference, ReferenceKind, Role, Target, is_typescript, package_folder,
+    Computed, Link, Module, Reference, ReferenceKind, Role, Source, Target, is_typescript,
+    package_folder,
 };
 use crate::probe::{Import, Instance, Journal, ModuleUrl};
 use crate::project::Unit;
@@ -17,7 +18,7 @@ pub struct Findings<'a> {
     pub behind: Vec<PathBuf>,
     pub frozen: Vec<(PathBuf, &'static str)>,
     pub elsewhere: Option<(PathBuf, PathBuf)>,
-    /// Changed files that a computed `require` may have loaded out of the probe's sight.
+    /// Changed files that a worker, or a computed `require` before the probe began, may have loaded out of the probe's sight.
     pub unseen: Vec<PathBuf>,
     /// Dynamic imports of the right bytes that have not come to their end.
     pub unfinished: Vec<(&'a Import, &'a Instance)>,
@@ -124,12 +125,13 @@ impl<'a> Walk<'a> {
             _ => Progress::Due,
         };
         match module {
-            Some(module) => self.follow_module(module, instance, progress),
+            Some(module) => self.follow_module(module, instance.filter(|_| is_current), progress),
             None if is_current => self.follow_foreign(file, instance),
             None => {}
         }
     }
 
+    /// `instance` is the one that holds the module's expected text, if the probe saw one.
     fn follow_module(
         &mut self,
         module: &'a Module,
@@ -167,9 +169,8 @@ impl<'a> Walk<'a> {
             self.follow_reference(reference, link, &spelled, import, progress);
             spellings.insert(spelled);
         }
-        if !module.source.computed.is_empty() && (instance.is_some() || progress != Progress::Lazy)
-        {
-            self.follow_computed(module, instance, &spellings);
+        if instance.is_some() || progress != Progress::Lazy {
+            self.follow_unspelled(module, instance, progress, &spellings);
         }
     }
 
@@ -196,9 +197,10 @@ impl<'a> Walk<'a> {
             Some(_) => Some(UNSTAMPED),
             None => Some(PACKAGE),
         };
-        let is_awaited = reference.kind == ReferenceKind::Dynamic
-            && !reference.is_optional
-            && progress == Progress::Run;
+        // An import whose failure the code handles may fail, unless that leaves older code at work.
+        let must_finish = !reference.is_optional || self.journal.has_finished(&url.file);
+        let is_awaited =
+            reference.kind == ReferenceKind::Dynamic && must_finish && progress == Progress::Run;
         self.pending.push(Step {
             url,
             progress,
@@ -226,22 +228,31 @@ impl<'a> Walk<'a> {
         (!is_there).then(|| (running.clone(), place.clone()))
     }
 
-    /// Follows what the file imported under names that its text does not spell.
-    fn follow_computed(
+    /// Follows what the file loaded under names that its text does not spell.
+    fn follow_unspelled(
         &mut self,
         module: &Module,
         instance: Option<&Instance>,
+        progress: Progress,
         spelled: &HashSet<String>,
     ) {
-        let graph = self.expected.graph;
-        let linked: HashSet<_> = module.links.iter().map(|link| graph.path(link.to)).collect();
-        let is_by_this_instance =
-            |import: &Import| instance.is_none_or(|i| import.position > i.position);
-        let imports = self.journal.latest_imports(&module.source.path, |import| {
-            // The text of an earlier generation spelled its own imports another way.
-            let is_of_earlier_text = linked.contains(import.to.file.as_path())
-                && (import.to.stamp().is_some() || !is_by_this_instance(import));
-            !spelled.contains(&import.specifier) && !is_of_earlier_text
+        let (source, journal) = (&module.source, self.journal);
+        let linked: HashSet<_> =
+            module.links.iter().map(|link| self.expected.graph.path(link.to)).collect();
+        let imports = journal.latest_imports(&source.path, |import| {
+            let is_linked = linked.contains(import.to.file.as_path());
+            let is_by_this_instance =
+                instance.map_or(progress == Progress::Run, |own| import.position > own.position);
+            let is_loaded = journal.instance(&import.to).is_some();
+            if spelled.contains(&import.specifier)
+                || is_linked && (import.to.stamp().is_some() || !is_loaded)
+            {
+                false
+            } else if is_by_this_instance {
+                is_loaded || !source.computed.is_empty()
+            } else {
+                self.may_come_again(source, import, is_linked)
+            }
         });
         for import in imports {
             let is_entry = self.unit.is_entry(&import.to.file);
@@ -255,14 +266,38 @@ impl<'a> Walk<'a> {
                 awaited_by,
             });
         }
-        let requires = module.source.computed.iter().filter(|c| c.kind == ReferenceKind::Require);
-        for computed in requires.filter(|_| !self.journal.traces_require || instance.is_none()) {
+        let is_unseen = |computed: &&Computed| match computed.kind {
+            ReferenceKind::Worker => true,
+            ReferenceKind::Require => {
+                progress == Progress::Run && instance.is_none_or(|own| !own.is_traced)
+            }
+            _ => false,
+        };
+        for computed in source.computed.iter().filter(is_unseen) {
             self.findings.unseen.extend(self.expected.changes_behind(
                 computed,
                 self.unit,
                 self.started,
             ));
         }
+    }
+
+    /// Whether an earlier generation's import left an instance that a computed one can still get.
+    fn may_come_again(&self, source: &Source, import: &Import, is_linked: bool) -> bool {
+        let file = &import.to.file;
+        let is_in_scope = |computed: &Computed| {
+            computed.scope.as_ref().is_none_or(|scope| file.starts_with(scope))
+        };
+        // Before the first stamps, the text's own imports had none either.
+        let came_after_stamps = || {
+            self.journal
+                .instances_of(file)
+                .any(|(tail, one)| !tail.is_empty() && one.position < import.position)
+        };
+        import.to.tail.is_empty()
+            && source.computed.iter().any(is_in_scope)
+            && self.expected.disk.changed_at(file).is_some()
+            && (!is_linked || came_after_stamps())
     }
 
     /// Follows a file that is not in the graph: by the journal where it can, else by file times.

@@ -349,3 +349,18 @@ fn an_on_swap_that_never_returns_is_named() {
         unit.apply("--timeout 0.5").is("pending").says("onSwap");
     }
 }
+
+#[test]
+fn a_guarded_import_may_fail_unless_it_used_to_load() {
+    let fixture = "--- extension.mjs
+try { await import('./main.mjs'); } catch {}
+await import('./never.mjs').catch(() => {});
+--- main.mjs\nglobalThis.handler = 'one';\n--- never.mjs\nthrow new Error('not on this platform');";
+    on_each_runtime(|runtime| {
+        let (unit, mut bot) = Scratch::running(fixture, runtime, Host::Hot);
+        assert!(unit.apply("").is("verified").written().is_empty());
+        unit.edit("main.mjs", "'one'", "oops()");
+        unit.apply("").is("failed").says("oops");
+        assert_eq!(bot.ask("handler"), "one");
+    });
+}

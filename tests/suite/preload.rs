@@ -188,3 +188,19 @@ fn resolving_the_entry_is_not_loading_it() {
         assert_eq!(bot.value(), "two");
     });
 }
+
+#[test]
+fn the_probe_leaves_buns_own_ways_of_loading_as_they_were() {
+    let fixture = "--- extension.mjs
+import text from './text.mjs' with { type: 'text' };
+import assigned from './assigned.ts';
+export const value = [text.trim(), assigned.word];
+--- text.mjs\nexport {};
+--- assigned.ts\nimport type { Stats } from 'node:fs';\nexport = { word: 'one' };";
+    on_each_runtime(|runtime| {
+        if runtime.name == "bun" {
+            let (_unit, mut bot) = Scratch::running(fixture, runtime, Host::Preloaded);
+            assert_eq!(bot.value(), "export {};,one");
+        }
+    });
+}

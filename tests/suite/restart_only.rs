@@ -208,3 +208,65 @@ fn a_symlinked_folder_that_is_pointed_elsewhere_is_never_verified_wrongly() {
         run.is(if is_new { "verified" } else { "stale" });
     });
 }
+
+#[test]
+fn commonjs_that_is_new_can_be_imported_and_its_throw_leaves_the_host_up() {
+    on_each_runtime(|runtime| {
+        let (unit, mut bot) = Scratch::running(CHAIN, runtime, Host::Hot);
+        unit.add("--- new.cjs\nexports.value = require('./inner.cjs');\n--- inner.cjs\nmodule.exports = 'two';
+--- bad.cjs\nthrow new Error('no key');\n--- b.mjs\nexport { value } from './new.cjs';");
+        unit.apply("").is("verified");
+        unit.edit("b.mjs", "export", "import './bad.cjs';\nexport");
+        unit.apply("--settle 0.1").is("failed").says("no key");
+        assert_eq!(bot.value(), "two");
+    });
+}
+
+#[test]
+fn code_that_no_import_spells_is_watched_too() {
+    let fixture = "--- extension.mjs
+import { Worker } from 'node:worker_threads';
+import { load } from './compat.mjs';
+load('./loaded.cjs');
+new Worker(new URL('./worker.mjs', import.meta.url));
+--- compat.mjs
+import { createRequire } from 'node:module';
+export const load = createRequire(import.meta.url);
+--- loaded.cjs\n// old\n--- worker.mjs\n// old\n--- beside.mjs\nimport './below.mjs';\n--- below.mjs\n// old";
+    on_each_runtime(|runtime| {
+        let unit = Scratch::new(fixture);
+        unit.edit(
+            "../hosts/hot.mjs",
+            "serve(()",
+            "await hot(pathToFileURL('beside.mjs'));\nserve(()",
+        );
+        unit.bump();
+        for (file, verdict) in
+            [("loaded.cjs", "stale"), ("worker.mjs", "unknown"), ("below.mjs", "stale")]
+        {
+            let _bot = unit.start(runtime, Host::Hot);
+            unit.apply("").is("verified");
+            unit.edit(file, "old", "new");
+            unit.apply("").is(verdict).says(file);
+        }
+    });
+}
+
+#[test]
+fn a_computed_import_is_judged_on_what_it_can_still_get() {
+    let fixture = "--- extension.mjs
+import './cmd/a.mjs';
+import './dropped.mjs';
+export const run = async (name) => (await import(`./cmd/${name}.mjs`)).value;
+--- cmd/a.mjs\nexport const value = 'one';\n--- dropped.mjs";
+    on_each_runtime(|runtime| {
+        let (unit, mut bot) = Scratch::running(fixture, runtime, Host::Hot);
+        bot.ask("ext.run('a')");
+        unit.edit("extension.mjs", "import './dropped", "// './dropped");
+        fs::remove_file(unit.path("dropped.mjs")).unwrap();
+        unit.apply("").is("verified");
+        unit.edit("cmd/a.mjs", "one", "two");
+        unit.apply("").is("stale");
+        assert_eq!(bot.ask("ext.run('a')"), "one");
+    });
+}

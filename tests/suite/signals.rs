@@ -168,3 +168,13 @@ fn a_dry_run_shows_the_diff_and_the_action_and_does_neither() {
     assert_eq!(unit.snapshot(), before);
     assert_eq!(bot.ask("loads"), "1");
 }
+
+#[test]
+fn with_a_lock_only_its_owner_is_signalled() {
+    let (unit, mut owner) = Scratch::running(CHAIN, &node(), Host::Preloaded);
+    let mut other = unit.start(&node(), Host::Preloaded);
+    unit.write("consumer.lock", owner.pid().to_string());
+    unit.edit("b.mjs", "one", "two");
+    unit.apply("--signal HUP").is("stale verified").says("does not name it");
+    assert_eq!([owner.value(), other.ask("loads")], ["two", "1"]);
+}
