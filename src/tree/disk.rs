@@ -26,13 +26,17 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 pub fn read_with_metadata(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     let (file, metadata) = open(path)?;
+    Ok((read_open(&file, &metadata)?, metadata))
+}
+
+pub fn read_open(file: &File, metadata: &Metadata) -> io::Result<Vec<u8>> {
     if metadata.len() > MAX_FILE_MIB << 20 {
         return Err(io::Error::other(format!("it is over the limit of {MAX_FILE_MIB} MiB")));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     // `take` spares the second `stat` that `File::read_to_end` would make.
     file.take(u64::MAX).read_to_end(&mut bytes)?;
-    Ok((bytes, metadata))
+    Ok(bytes)
 }
 
 /// Reads a settings or lock file, without its BOM.

@@ -4,7 +4,7 @@
 //! where `READ` and `STAGED` are short hashes of the old and the new contents.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -74,16 +74,21 @@ pub fn fill(file: &mut File, contents: &[u8], original: &File, like: &Metadata) 
 pub struct Look {
     pub bytes: Vec<u8>,
     pub has_writer: Option<bool>,
+    metadata: Metadata,
 }
 
 impl Look {
     pub fn at(path: &Path) -> io::Result<Self> {
-        let (mut file, _) = disk::open(path)?;
+        let (file, metadata) = disk::open(path)?;
         // In this order, a writer that has just closed the file is seen by what it wrote.
         let has_writer = os::has_writer(&file);
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(Self { bytes, has_writer })
+        Ok(Self { bytes: disk::read_open(&file, &metadata)?, has_writer, metadata })
+    }
+
+    /// A quick test that `path` is the file that was looked at, and has not been written since.
+    pub fn is_still(&self, path: &Path) -> bool {
+        let facts = |of: &Metadata| (of.ino(), of.len(), of.mtime(), of.mtime_nsec());
+        path.metadata().is_ok_and(|now| facts(&now) == facts(&self.metadata))
     }
 
     pub fn is_just(&self, expected: &[u8]) -> bool {

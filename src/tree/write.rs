@@ -95,11 +95,17 @@ fn stage<'a>(changes: &'a [Change], slots: &mut Vec<Slot<'a>>) -> Step {
 fn swap(slots: &mut [Slot]) -> Step {
     for slot in slots.iter_mut() {
         // Looking first keeps a save in progress from ever being displaced for long.
-        slot.expect_as_read(slot.change.path)?;
-        unless_gone(os::exchange(&slot.beside, slot.change.path), slot.change.path)?;
+        let target = slot.change.path;
+        let look = slot.expect_as_read(target)?;
+        unless_gone(os::exchange(&slot.beside, target), target)?;
         slot.is_swapped = true;
+        // The sooner a displaced save is back, the less likely a second one crosses it.
+        if !look.is_still(&slot.beside) {
+            return Err(Stop::Raced(target.into()));
+        }
     }
     let folders: BTreeSet<_> = slots.iter().map(|slot| disk::folder_of(slot.change.path)).collect();
+    // The wait also lets an `open` that found the old file just before the swap come to light.
     for folder in folders {
         File::open(folder).and_then(|open| open.sync_all()).cannot("sync", folder)?;
     }
@@ -112,7 +118,9 @@ fn swap(slots: &mut [Slot]) -> Step {
 
 /// Returns whether the system confirmed that no displaced file has a writer.
 fn look_at_displaced(slots: &[Slot]) -> Step<bool> {
-    slots.iter().try_fold(true, |all, slot| Ok(slot.expect_as_read(&slot.beside)? && all))
+    slots.iter().try_fold(true, |all, slot| {
+        Ok(slot.expect_as_read(&slot.beside)?.has_writer.is_some() && all)
+    })
 }
 
 fn undo(slots: &[Slot]) -> Result<()> {
@@ -130,12 +138,12 @@ fn unless_gone<T>(result: io::Result<T>, path: &Path) -> Step<T> {
 }
 
 impl Slot<'_> {
-    fn expect_as_read(&self, file: &Path) -> Step<bool> {
+    fn expect_as_read(&self, file: &Path) -> Step<Look> {
         let look = unless_gone(Look::at(file), self.change.path)?;
         if !look.is_just(self.change.read) {
             return Err(Stop::Raced(self.change.path.into()));
         }
-        Ok(look.has_writer.is_some())
+        Ok(look)
     }
 
     fn discard(&self) -> Result<()> {
