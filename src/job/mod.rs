@@ -7,6 +7,7 @@ mod consumers;
 mod files;
 mod observe;
 mod precheck;
+mod round;
 mod stamp;
 
 pub use stamp::Job;

@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
-use super::walk::Walk;
+use super::walk::{Findings, Walk};
 use super::{Assessment, Expected, OldCode, Roots, Standing};
+use crate::graph::ReferenceKind;
 use crate::probe::{Handle, HandleState, Import, Journal, ModuleUrl};
 use crate::project::Unit;
 
@@ -24,7 +25,6 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     if let Some((running, expected)) = roots.copy.clone() {
         return Standing::Elsewhere { running, expected }.into();
     }
-    let is_new = |position: usize| evidence.asked_at.is_some_and(|asked| position > asked);
 
     let mut walk = Walk::new(journal, expected, unit, evidence.started);
     let mut handles = Vec::new();
@@ -44,35 +44,56 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         let why = if is_main { "the process's main file" } else { "imported by the host itself" };
         needs_host |= walk.visit_root(url, Some(why), None);
     }
+
     let findings = walk.findings;
+    let (questions, has_responded) =
+        (evidence.questions(&findings), evidence.has_responded(&findings));
+    match standing(evidence, findings, expected, unit) {
+        // No reload: half of the new code on top of half of the old could be worse than either.
+        standing @ (Standing::Elsewhere { .. } | Standing::Frozen(_)) => standing.into(),
+        standing => Assessment { standing, handles, needs_host, questions, has_responded },
+    }
+}
 
-    // An import that is not the first of its file is a dynamic one: to repeat it starts nothing.
-    let is_root =
-        |import: &Import| roots.imports.iter().any(|root| root.position == import.position);
-    let questions = (findings.unfinished.iter())
-        .filter(|(import, instance)| {
-            let is_repeat = journal.instances_of(&import.to.file).nth(1).is_some();
-            !instance.was_asked && (is_repeat || is_new(import.position) || !is_root(import))
-        })
-        .map(|(import, _)| import.url.clone())
-        .collect();
-    let has_responded = roots.handles.iter().any(|(_, handle)| is_new(handle.position))
-        || roots
-            .imports
-            .iter()
-            .any(|import| is_new(import.position) && journal.instance(&import.to).is_some())
-        || findings.unfinished.iter().any(|(import, _)| is_new(import.position));
-    let is_news = |position| evidence.asked_at.is_none() || is_new(position);
-    let by_handle = (roots.handles.iter())
-        .filter(|(_, handle)| handle.serving.is_none() || is_new(handle.position))
-        .find_map(|(_, handle)| attempt_standing(handle));
-    let by_import =
-        findings.unfinished.iter().find(|(import, _)| is_news(import.position) || has_responded);
+impl Evidence<'_> {
+    fn is_since_request(&self, position: usize) -> bool {
+        self.asked_at.is_some_and(|asked| position > asked)
+    }
 
+    fn has_responded(&self, findings: &Findings) -> bool {
+        let by_hot = self.roots.handles.iter().map(|(_, handle)| handle.position);
+        let read =
+            self.roots.imports.iter().filter(|import| self.journal.instance(&import.to).is_some());
+        let imports = read.chain(findings.unfinished.iter().map(|(import, _)| *import));
+        by_hot.chain(imports.map(|import| import.position)).any(|at| self.is_since_request(at))
+    }
+
+    /// Only a dynamic import is safe to repeat: a static one might be evaluated out of its turn.
+    fn questions(&self, findings: &Findings) -> Vec<String> {
+        let is_dynamic = |import: &Import| {
+            self.is_since_request(import.position)
+                || self.journal.instances_of(&import.to.file).nth(1).is_some()
+                || self.roots.imports.iter().all(|root| root.position != import.position)
+        };
+        let open =
+            findings.unfinished.iter().filter(|(import, one)| !one.was_asked && is_dynamic(import));
+        open.map(|(import, _)| import.url.clone()).collect()
+    }
+}
+
+fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: &Unit) -> Standing {
+    let Evidence { journal, roots, .. } = evidence;
     let is_unread =
         |import: &&Import| journal.has_seen_main() && journal.instance(&import.to).is_none();
+    let by_handle = (roots.handles.iter())
+        .filter(|(_, handle)| {
+            handle.serving.is_none() || evidence.is_since_request(handle.position)
+        })
+        .find_map(|(_, handle)| attempt_standing(handle));
+    // Until it responds, an earlier failure says nothing about our request.
+    let is_up_to_date = evidence.asked_at.is_none() || evidence.has_responded(&findings);
 
-    let standing = if let Some(import) = roots.imports.iter().find(is_unread) {
+    if let Some(import) = roots.imports.iter().find(is_unread) {
         Standing::Loading(import.to.file.clone())
     } else if let Some((running, expected)) = findings.elsewhere {
         Standing::Elsewhere { running, expected }
@@ -80,7 +101,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         Standing::Frozen(findings.frozen)
     } else if let Some(standing) = by_handle {
         standing
-    } else if let Some((import, instance)) = by_import {
+    } else if let Some((import, instance)) = findings.unfinished.first().filter(|_| is_up_to_date) {
         match instance.error.clone() {
             Some(error) => Standing::Threw { error, old_code: OldCode::UpToHost },
             None => Standing::Loading(import.to.file.clone()),
@@ -94,12 +115,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         Standing::Unprovable { files: findings.unseen, why, next: "restart the process" }
     } else {
         Standing::Current(format!("evaluated {}", headline(roots, expected, unit)))
-    };
-    if matches!(standing, Standing::Elsewhere { .. } | Standing::Frozen(_)) {
-        // Half of the new code on top of half of the old could be worse than either.
-        return standing.into();
     }
-    Assessment { standing, handles, needs_host, questions, has_responded }
 }
 
 fn attempt_standing(handle: &Handle) -> Option<Standing> {
@@ -125,8 +141,7 @@ fn headline(roots: &Roots, expected: &Expected, unit: &Unit) -> String {
     let graph = expected.graph;
     let below = graph.id_of(file).and_then(|id| {
         let module = &graph.modules[id];
-        let is_static =
-            |link: &&_| module.reference(link).kind == crate::graph::ReferenceKind::Static;
+        let is_static = |link: &&_| module.reference(link).kind == ReferenceKind::Static;
         let mut links: Vec<_> = module.stamped_links().filter(is_static).collect();
         links.sort_by_key(|link| !expected.plan.is_restamped(link.to));
         let link = links.first()?;
