@@ -32,3 +32,21 @@ pub fn map<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Send + Sync) 
         None => items.iter().map(each).collect(),
     }
 }
+
+/// For calls that mostly wait on the disk: their waits overlap even on few cores.
+pub fn overlap<T: Sync, E: Send>(
+    items: &[T],
+    each: impl Fn(&T) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    let mut shares = items.chunks(items.len().div_ceil(MAX_THREADS).max(MIN_ITEMS));
+    let run = |share: &[T]| share.iter().try_for_each(&each);
+    std::thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others: Vec<_> = shares.map(|share| scope.spawn(move || run(share))).collect();
+        let own = run(own);
+        others
+            .into_iter()
+            .map(|other| other.join().expect("it does not panic"))
+            .fold(own, Result::and)
+    })
+}

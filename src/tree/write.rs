@@ -37,7 +37,7 @@ pub fn write(changes: &[Change]) -> Result<Outcome> {
     let mut slots = Vec::new();
     let result = stage(changes, &mut slots).and_then(|()| swap(&mut slots));
     let outcome = match result {
-        Ok(()) => slots.iter().try_for_each(Slot::discard).map(|()| Outcome::Written),
+        Ok(()) => crate::workers::overlap(&slots, Slot::discard).map(|()| Outcome::Written),
         Err(stop) => undo(&slots).and(match stop {
             Stop::Raced(path) => Ok(Outcome::Raced(path)),
             Stop::Failed(error) => Err(error),
