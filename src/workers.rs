@@ -1,6 +1,7 @@
 //! Where the work runs: on stacks deep enough for the parser, and on threads only when that pays.
 
 use std::sync::LazyLock;
+use std::thread::JoinHandle;
 
 use corosensei::stack::DefaultStack;
 use nix::sys::signal::SigmaskHow;
@@ -15,11 +16,9 @@ const MIN_ITEMS: usize = 32;
 
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    // They inherit this mask. Interrupts must reach only the thread that can hold them off.
-    let mask = crate::tree::write::interrupts().thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?;
-    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
-    let _ = mask.thread_set_mask();
-    pool.ok()
+    deaf_to_interrupts(|| {
+        ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
+    })
 });
 
 pub fn on_deep_stack<T>(work: impl FnOnce() -> T) -> std::io::Result<T> {
@@ -33,20 +32,25 @@ pub fn map<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Send + Sync) 
     }
 }
 
-/// For calls that mostly wait on the disk: their waits overlap even on few cores.
-pub fn overlap<T: Sync, E: Send>(
-    items: &[T],
-    each: impl Fn(&T) -> Result<(), E> + Sync,
-) -> Result<(), E> {
-    let mut shares = items.chunks(items.len().div_ceil(MAX_THREADS).max(MIN_ITEMS));
-    let run = |share: &[T]| share.iter().try_for_each(&each);
-    std::thread::scope(|scope| {
-        let own = shares.next().unwrap_or_default();
-        let others: Vec<_> = shares.map(|share| scope.spawn(move || run(share))).collect();
-        let own = run(own);
-        others
-            .into_iter()
-            .map(|other| other.join().expect("it does not panic"))
-            .fold(own, Result::and)
-    })
+/// Does `work` beside the caller's own, and waits for it when dropped.
+pub struct Background(Option<JoinHandle<()>>);
+
+impl Background {
+    pub fn start(work: impl FnOnce() + Send + 'static) -> Self {
+        Self(deaf_to_interrupts(|| std::thread::Builder::new().spawn(work).ok()))
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
+}
+
+/// New threads inherit the mask. Interrupts must reach only the thread that can hold them off.
+fn deaf_to_interrupts<T>(spawn: impl FnOnce() -> Option<T>) -> Option<T> {
+    let mask = crate::tree::write::interrupts().thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?;
+    let spawned = spawn();
+    let _ = mask.thread_set_mask();
+    spawned
 }

@@ -15,8 +15,9 @@ use crate::report::{Applied, Live, Section};
 use crate::stamp::{Candidate, Mode, Plan, audit};
 use crate::state::State;
 use crate::tree::write::{Change, Outcome};
-use crate::tree::{self, disk};
+use crate::tree::{self, Shelf, disk};
 use crate::verdict::{Expected, Situation, Verdict, conclude};
+use crate::workers::Background;
 
 pub struct Round<'a> {
     pub job: &'a Job,
@@ -31,8 +32,11 @@ impl Round<'_> {
     /// Returns the file that changed meanwhile, if the round must be repeated.
     pub fn run(&mut self, mode: &Mode) -> Result<Option<PathBuf>> {
         let (graph, job) = (self.graph, self.job);
-        if let Some(folder) = self.recover()? {
-            return Ok(Some(folder));
+        let shelf = self.state.shelf(&self.selection.folder)?;
+        let (restored, _clearing) =
+            if job.is_dry_run { (None, None) } else { self.recover(&shelf)? };
+        if restored.is_some() {
+            return Ok(restored);
         }
         if graph.has_errors() {
             // An editor may have been in the middle of its save.
@@ -66,7 +70,7 @@ impl Round<'_> {
         if changed.is_some() || self.section.has_errors() {
             return Ok(changed);
         }
-        if let Outcome::Raced(file) = self.write(&plan, &consumers)? {
+        if let Outcome::Raced(file) = self.write(&plan, &consumers, &shelf)? {
             return Ok(Some(file));
         }
         self.section.set_stamped(self.selection, graph, &plan, false);
@@ -90,18 +94,25 @@ impl Round<'_> {
         Ok(changed)
     }
 
-    /// Clears what a killed run left. Returns a folder in which a save was put back.
-    fn recover(&self) -> Result<Option<PathBuf>> {
-        let modules = self.graph.modules.iter().filter(|_| !self.job.is_dry_run);
-        let folders: BTreeSet<_> =
-            modules.map(|module| disk::folder_of(&module.source.path).as_os_str()).collect();
+    /// Clears what earlier runs left. Returns a folder in which a save was put back, and the
+    /// deleting, which on some disks takes as long as the write beside it.
+    fn recover(&self, shelf: &Shelf) -> Result<(Option<PathBuf>, Option<Background>)> {
+        let files = self.graph.modules.iter().map(|module| &module.source.path);
+        let folders: BTreeSet<_> = files.map(|file| disk::folder_of(file).as_os_str()).collect();
+        let folders: Vec<_> = folders.into_iter().map(Path::new).collect();
+        let unchanged = shelf.review(&folders)?;
+        let clearing = (!unchanged.is_empty()).then(|| {
+            Background::start(move || {
+                unchanged.iter().for_each(|file| drop(std::fs::remove_file(file)))
+            })
+        });
         let mut restored = None;
-        for folder in folders.into_iter().map(Path::new) {
+        for folder in folders {
             if tree::recover(folder)? {
                 restored = Some(folder.to_owned());
             }
         }
-        Ok(restored)
+        Ok((restored, clearing))
     }
 
     /// The plan, and an action for each consumer.
@@ -147,7 +158,7 @@ impl Round<'_> {
         Ok(())
     }
 
-    fn write(&self, plan: &Plan, consumers: &Consumers) -> Result<Outcome> {
+    fn write(&self, plan: &Plan, consumers: &Consumers, shelf: &Shelf) -> Result<Outcome> {
         let changes = plan.edits().map(|(id, new)| {
             let source = &self.graph.modules[id].source;
             Change { path: &source.path, read: source.text.as_bytes(), new: new.as_bytes() }
@@ -156,7 +167,7 @@ impl Round<'_> {
         if changes.is_empty() {
             return Ok(Outcome::Written);
         }
-        let outcome = tree::write::write(&changes)?;
+        let outcome = tree::write::write(&changes, shelf)?;
         if outcome == Outcome::Written {
             self.state.add_history(
                 &self.selection.folder,

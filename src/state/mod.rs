@@ -12,6 +12,7 @@ pub use history::{EntryText, History};
 pub use record::{Held, Record};
 
 use crate::error::{Context, Error, Result};
+use crate::tree::Shelf;
 
 const OVERRIDE: &str = "BUMP_RELOAD_STATE_DIR";
 
@@ -37,6 +38,11 @@ impl State {
 
     pub fn probes(&self) -> PathBuf {
         self.folder.join("probes")
+    }
+
+    pub fn shelf(&self, project: &Path) -> Result<Shelf> {
+        let folder = self.project_file(project, "displaced");
+        make_private(&folder).map(|()| Shelf(folder))
     }
 
     fn project_file(&self, project: &Path, extension: &str) -> PathBuf {

@@ -4,10 +4,12 @@ pub mod disk;
 pub mod git;
 mod leftover;
 mod os;
+mod shelf;
 mod staged;
 pub mod write;
 
 pub use leftover::recover;
+pub use shelf::Shelf;
 
 use sha2::{Digest, Sha256};
 

@@ -14,7 +14,7 @@ use super::{disk, os};
 
 const MARK: &str = ".bump-reload-";
 /// Leaves room for the rest within the usual limit of 255 bytes.
-const MAX_NAME_BYTES: usize = 200;
+const MAX_NAME_BYTES: usize = 180;
 
 pub struct Name<'a> {
     pub target: &'a str,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use nix::sys::signal::{SigSet, Signal};
 
 use super::staged::{self, Look};
-use super::{disk, os};
+use super::{Shelf, disk, os};
 use crate::error::{Context, Error, Result};
 
 /// Files staged before each sync, well within the default limit on open files.
@@ -31,13 +31,15 @@ pub enum Outcome {
 }
 
 /// Writes all `changes` in their order, or none.
-pub fn write(changes: &[Change]) -> Result<Outcome> {
+pub fn write(changes: &[Change], shelf: &Shelf) -> Result<Outcome> {
     let interrupts = interrupts();
     let _ = interrupts.thread_block();
     let mut slots = Vec::new();
     let result = stage(changes, &mut slots).and_then(|()| swap(&mut slots));
     let outcome = match result {
-        Ok(()) => crate::workers::overlap(&slots, Slot::discard).map(|()| Outcome::Written),
+        Ok(()) => {
+            slots.iter().try_for_each(|slot| shelf.take(&slot.beside)).map(|()| Outcome::Written)
+        }
         Err(stop) => undo(&slots).and(match stop {
             Stop::Raced(path) => Ok(Outcome::Raced(path)),
             Stop::Failed(error) => Err(error),
@@ -146,13 +148,9 @@ impl Slot<'_> {
         Ok(look)
     }
 
-    fn discard(&self) -> Result<()> {
-        fs::remove_file(&self.beside).cannot("remove", &self.beside)
-    }
-
     fn undo(&self) -> Result<()> {
         if !self.is_swapped {
-            return self.discard();
+            return fs::remove_file(&self.beside).cannot("remove", &self.beside);
         }
         put_back(
             &self.beside,
@@ -246,7 +244,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a");
         let mut editor = File::create(&path).unwrap();
-        let outcome = write(&[Change { path: &path, read: b"", new: b"new" }]).unwrap();
+        let outcome =
+            write(&[Change { path: &path, read: b"", new: b"new" }], &Shelf(folder.path().into()))
+                .unwrap();
         editor.write_all(b"saved").unwrap();
         assert_eq!(outcome, Outcome::Raced(path.clone()));
         assert_eq!(fs::read(&path).unwrap(), b"saved");

@@ -198,3 +198,22 @@ fn a_save_during_the_reload_ends_up_running() {
     unit.apply("").is("verified");
     assert_eq!(bot.value(), "3");
 }
+
+#[test]
+fn a_save_that_reaches_the_old_file_after_the_run_is_put_back_by_the_next() {
+    let unit = wide(1);
+    let original = unit.read("m0.mjs");
+    unit.bump();
+    let kept = || {
+        let files = walkdir::WalkDir::new(unit.top.join("home")).into_iter().flatten();
+        files
+            .map(|entry| entry.into_path())
+            .find(|path| path.to_string_lossy().contains(".m0.mjs."))
+    };
+    fs::write(kept().unwrap(), original + "// late\n").unwrap();
+    unit.bump();
+    assert!(unit.read("m0.mjs").ends_with("// late\n"));
+    unit.run("check").exits(0);
+    unit.bump();
+    assert_eq!((kept(), hidden_files(&unit).len()), (None, 0));
+}
