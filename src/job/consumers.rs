@@ -1,7 +1,6 @@
 //! Finding the consumers of a selection, and gathering their evidence.
 
 use std::collections::{BTreeSet, HashMap};
-
 use std::time::SystemTime;
 
 use super::consumer::{Consumer, Witness};

@@ -12,7 +12,7 @@ pub use history::{EntryText, History};
 pub use record::{Held, Record};
 
 use crate::error::{Context, Error, Result};
-use crate::tree::Shelf;
+use crate::tree::{Shelf, key_of};
 
 const OVERRIDE: &str = "BUMP_RELOAD_STATE_DIR";
 
@@ -48,10 +48,6 @@ impl State {
     fn project_file(&self, project: &Path, extension: &str) -> PathBuf {
         self.folder.join("projects").join(key_of(project)).with_extension(extension)
     }
-}
-
-fn key_of(path: &Path) -> String {
-    crate::tree::hash(path.as_os_str().as_encoded_bytes())[..16].to_owned()
 }
 
 /// Whoever can write here can forge evidence, and so choose what gets signalled.

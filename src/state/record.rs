@@ -7,11 +7,12 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{State, key_of};
+use super::State;
 use crate::error::{Context, Result};
 use crate::process::Process;
 use crate::project::Unit;
 use crate::tree::disk::{self, name_of};
+use crate::tree::key_of;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]

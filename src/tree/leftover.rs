@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::staged::{self, Look, Name, short_hash};
-use super::{disk, write};
+use super::staged::{self, Look, Name};
+use super::{disk, short_hash, write};
 use crate::error::{Context, Result};
 use crate::process::Process;
 
@@ -30,7 +30,7 @@ fn recover_file(path: &Path, name: &Name) -> Result<bool> {
     let is_staged = |bytes: &[u8]| short_hash(bytes) == name.staged;
     let is_ours = staged::is_unfinished(&metadata) || {
         let look = Look::at(path).cannot("read", path)?;
-        look.has_writer != Some(true) && (is_read(&look.bytes) || is_staged(&look.bytes))
+        look.holds(|bytes| is_read(bytes) || is_staged(bytes))
     };
     if is_ours {
         fs::remove_file(path).cannot("remove", path)?;

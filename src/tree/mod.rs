@@ -17,3 +17,13 @@ use sha2::{Digest, Sha256};
 pub fn hash(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
+
+/// Enough of `hash` for a file name.
+pub fn short_hash(bytes: &[u8]) -> String {
+    hash(bytes)[..16].to_owned()
+}
+
+/// Stands for `path` in a file name.
+pub fn key_of(path: &std::path::Path) -> String {
+    short_hash(path.as_os_str().as_encoded_bytes())
+}

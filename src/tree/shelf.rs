@@ -8,7 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::disk::{self, folder_of, name_of};
-use super::staged::{Look, Name, short_hash};
+use super::staged::{Look, Name};
+use super::{key_of, short_hash};
 use crate::error::{Context, Error, Result};
 
 /// A folder outside the project. Each name in it is a hash of the file's folder, then its own.
@@ -18,7 +19,7 @@ impl Shelf {
     /// Takes a displaced file. One that cannot move there, or that lives on under another
     /// name anyway, is deleted.
     pub(super) fn take(&self, file: &Path) -> Result<()> {
-        let place = self.0.join(key(folder_of(file)) + name_of(file));
+        let place = self.0.join(key_of(folder_of(file)) + name_of(file));
         let is_only_link = file.metadata().is_ok_and(|metadata| metadata.nlink() == 1);
         if is_only_link && !place.exists() && fs::rename(file, place).is_ok() {
             return Ok(());
@@ -37,9 +38,9 @@ impl Shelf {
                 continue;
             };
             let (Some(name), Ok(look)) = (Name::parse(own), Look::at(&file)) else { continue };
-            if look.has_writer != Some(true) && short_hash(&look.bytes) == name.read {
+            if look.holds(|bytes| short_hash(bytes) == name.read) {
                 unchanged.push(file);
-            } else if let Some(folder) = folders.iter().find(|folder| key(folder) == from) {
+            } else if let Some(folder) = folders.iter().find(|folder| key_of(folder) == from) {
                 fs::rename(&file, folder.join(own)).cannot("restore", &file)?;
             } else {
                 let error = Error::new(format!(
@@ -52,8 +53,4 @@ impl Shelf {
         }
         Ok(unchanged)
     }
-}
-
-fn key(folder: &Path) -> String {
-    short_hash(folder.as_os_str().as_encoded_bytes())
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use xattr::FileExt;
 
-use super::{disk, os};
+use super::{disk, os, short_hash};
 
 const MARK: &str = ".bump-reload-";
 /// Leaves room for the rest within the usual limit of 255 bytes.
@@ -30,10 +30,6 @@ impl<'a> Name<'a> {
         let (read, staged) = hashes.split_once('-')?;
         Some(Self { target, pid: pid.parse().ok()?, read, staged })
     }
-}
-
-pub fn short_hash(bytes: &[u8]) -> String {
-    super::hash(bytes)[..16].to_owned()
 }
 
 pub fn path_for(target: &Path, read: &[u8], staged: &[u8]) -> PathBuf {
@@ -72,7 +68,7 @@ pub fn fill(file: &mut File, contents: &[u8], original: &File, like: &Metadata) 
 
 /// What a file holds, and whether more may come.
 pub struct Look {
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
     pub has_writer: Option<bool>,
     metadata: Metadata,
 }
@@ -91,7 +87,8 @@ impl Look {
         path.metadata().is_ok_and(|now| facts(&now) == facts(&self.metadata))
     }
 
-    pub fn is_just(&self, expected: &[u8]) -> bool {
-        self.has_writer != Some(true) && self.bytes == expected
+    /// Whether it holds what is expected, and no more is known to be coming.
+    pub fn holds(&self, is_expected: impl Fn(&[u8]) -> bool) -> bool {
+        self.has_writer != Some(true) && is_expected(&self.bytes)
     }
 }

@@ -142,7 +142,7 @@ fn unless_gone<T>(result: io::Result<T>, path: &Path) -> Step<T> {
 impl Slot<'_> {
     fn expect_as_read(&self, file: &Path) -> Step<Look> {
         let look = unless_gone(Look::at(file), self.change.path)?;
-        if !look.is_just(self.change.read) {
+        if !look.holds(|bytes| bytes == self.change.read) {
             return Err(Stop::Raced(self.change.path.into()));
         }
         Ok(look)
@@ -170,7 +170,7 @@ pub(super) fn put_back(
     is_staged: impl Fn(&[u8]) -> bool,
 ) -> Result<()> {
     let holds = |path: &Path, is_expected: &dyn Fn(&[u8]) -> bool| {
-        Look::at(path).is_ok_and(|look| look.has_writer != Some(true) && is_expected(&look.bytes))
+        Look::at(path).is_ok_and(|look| look.holds(is_expected))
     };
     let remove = || fs::remove_file(beside).cannot("remove", beside);
     if holds(target, &is_staged) {

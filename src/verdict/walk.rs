@@ -18,7 +18,7 @@ pub struct Findings<'a> {
     pub behind: Vec<PathBuf>,
     pub frozen: Vec<(PathBuf, &'static str)>,
     pub elsewhere: Option<(PathBuf, PathBuf)>,
-    /// Changed files that a worker, or a computed `require` before the probe began, may have loaded out of the probe's sight.
+    /// Changed files that a worker or an untraced `require` may have loaded unseen.
     pub unseen: Vec<PathBuf>,
     /// Dynamic imports of the right bytes that have not come to their end.
     pub unfinished: Vec<(&'a Import, &'a Instance)>,
