@@ -9,6 +9,7 @@ mod probe;
 mod process;
 mod project;
 mod report;
+mod setup;
 mod stamp;
 mod state;
 mod tree;

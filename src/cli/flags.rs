@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use crate::error::Result;
 use crate::graph::Loader;
-use crate::job::Job;
+use crate::host::JobName;
+use crate::job::{Job, merge_by_process};
 use crate::process::ReloadSignal;
-use crate::project::{self, Reload, Selection};
+use crate::project::{self, Delivery, Reload, Restart, Selection};
 use crate::report::{Exit, Live, Report, Section, Style};
 use crate::stamp::{Mode, value};
 
@@ -15,13 +16,24 @@ use crate::stamp::{Mode, value};
 pub struct Shared {
     /// A folder or any file; selects the units that it belongs to
     #[arg(value_name = "PATH", default_value = ".")]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     /// A file that the host loads; replaces the entries that would be found (repeatable)
     #[arg(long = "entry", value_name = "FILE")]
-    entries: Vec<PathBuf>,
+    pub entries: Vec<PathBuf>,
+    /// Where the stamps go: into the imports, or through the probe, changing no file [default: source]
+    #[arg(
+        long = "stamps",
+        value_name = "source|loader",
+        hide_possible_values = true,
+        ignore_case = true
+    )]
+    pub delivery: Option<Delivery>,
+    /// Approve without a question
+    #[arg(long, short)]
+    pub yes: bool,
     /// Print the diff and the planned actions; change nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
@@ -47,7 +59,22 @@ struct Consumers {
     /// The signal on which it reloads: HUP, USR2, ALRM or WINCH; there is no default
     #[arg(long, value_name = "NAME")]
     signal: Option<ReloadSignal>,
-    /// How long it has to show the new code [default: 10]
+    /// A shell command that makes it reload
+    #[arg(long, value_name = "CMD", conflicts_with = "signal")]
+    reload_command: Option<String>,
+    /// Restart it where no reload can work, after a question
+    #[arg(long)]
+    restart: bool,
+    /// A shell command that restarts it, in place of a supervisor; implies --restart
+    #[arg(long, value_name = "CMD")]
+    restart_command: Option<String>,
+    /// The job that runs it: systemd-user:UNIT, systemd:UNIT, launchd:LABEL, pm2:NAME or respawn:PARENT
+    #[arg(long, value_name = "KIND:NAME")]
+    supervisor: Option<JobName>,
+    /// That job's main process only wraps it
+    #[arg(long, requires = "supervisor")]
+    wrapper: bool,
+    /// How long it has to show the new code [default: 10, and 120 for a restart or a command]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
     /// How long it is then watched for a crash [default: 1]
@@ -81,33 +108,63 @@ impl Stamps {
 impl Shared {
     pub fn run_job(self, mode: Mode, reloads: bool) -> Exit {
         let report = Report { is_strip: matches!(mode, Mode::Strip), ..Report::default() };
-        let job = Job { mode, reloads, is_dry_run: self.dry_run };
-        self.run(report, |selection, loader, live| job.run(selection, loader, live))
+        let job = Job { mode, reloads, is_dry_run: self.dry_run, is_yes: self.yes };
+        self.run(report, reloads, |selection, loader, live| job.run(selection, loader, live))
+    }
+
+    pub fn style(&self) -> Style {
+        match (self.json, self.quiet) {
+            (true, _) => Style::Json,
+            (_, true) => Style::Quiet,
+            _ => Style::Text,
+        }
+    }
+
+    pub fn reload(&self) -> Reload {
+        let flags = &self.consumers;
+        Reload {
+            pids: flags.pids.clone(),
+            pid_file: flags.pid_file.clone(),
+            state_file: flags.state_file.clone(),
+            signal: flags.signal,
+            reload_command: flags.reload_command.clone(),
+            timeout: flags.timeout,
+            settle: flags.settle,
+            restart: (flags.restart || flags.restart_command.is_some()).then_some(Restart::Ask),
+            restart_command: flags.restart_command.clone(),
+            supervisor: flags.supervisor.clone(),
+            is_wrapped: flags.wrapper,
+            kill_after: None,
+        }
+    }
+
+    /// The units that the paths select, with the flags applied.
+    pub fn select(&self, loader: &mut Loader) -> Result<Vec<Selection>> {
+        let mut selections = project::select(&self.paths, &self.entries, loader)?;
+        for unit in selections.iter_mut().flat_map(|selection| &mut selection.units) {
+            unit.reload = self.reload().or(unit.reload.clone());
+            unit.stamps = self.delivery.or(unit.stamps);
+        }
+        Ok(selections)
     }
 
     /// Runs `job` on each selection. One that cannot run does not keep the others from it.
     pub fn run(
         self,
         mut report: Report,
+        reloads: bool,
         job: impl Fn(&Selection, &mut Loader, &Live) -> Result<Section>,
     ) -> Exit {
-        let style = match (self.json, self.quiet) {
-            (true, _) => Style::Json,
-            (_, true) => Style::Quiet,
-            _ => Style::Text,
-        };
-        let Consumers { pids, pid_file, state_file, signal, timeout, settle } = self.consumers;
-        let flags = Reload { pids, pid_file, state_file, signal, timeout, settle };
+        let style = self.style();
         let live = Live::new(style == Style::Text);
         let mut loader = Loader::default();
         report.dry_run = self.dry_run;
-        let selections = project::select(&self.paths, &self.entries, &mut loader);
-        for mut selection in
-            selections.map_err(|error| report.errors.push(error)).unwrap_or_default()
-        {
-            for unit in &mut selection.units {
-                unit.reload = flags.clone().or(unit.reload.clone());
-            }
+        let mut selections =
+            self.select(&mut loader).map_err(|error| report.errors.push(error)).unwrap_or_default();
+        if reloads {
+            selections = merge_by_process(selections, &mut loader);
+        }
+        for selection in selections {
             match job(&selection, &mut loader, &live) {
                 Ok(section) => report.add(section),
                 Err(error) => report.errors.push(error),

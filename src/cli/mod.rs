@@ -3,6 +3,7 @@
 mod bump;
 mod check;
 mod flags;
+mod init;
 mod main_job;
 mod strip;
 
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Args),
     /// Take the stamps out again
     Strip(strip::Args),
+    /// Find the host and the supervisor, write bump-reload.toml, and install what the host needs
+    Init(init::Args),
     /// Print the probe's source, to be saved as bump-reload.mjs
     Probe,
 }
@@ -52,6 +55,7 @@ pub fn run() -> ExitCode {
         Some(Command::Bump(args)) => args.run(),
         Some(Command::Check(args)) => args.run(),
         Some(Command::Strip(args)) => args.run(),
+        Some(Command::Init(args)) => args.run(),
         Some(Command::Probe) => print_probe(),
     });
     ExitCode::from(exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause)).code())

@@ -30,13 +30,29 @@ pub fn classify(graph: &mut Graph, units: &[&Unit]) {
     graph.problems.extend(warnings);
 }
 
-/// Whether a query can be spliced into the reference's raw text, and would then resolve.
-pub fn can_carry_stamp(source: &Source, reference: &Reference) -> bool {
-    let raw = &source.text[reference.span.clone()];
+/// Whether the import can be given a query, and would then resolve.
+pub fn can_carry_stamp(module: &Module, reference: &Reference) -> bool {
+    let raw = &module.source.text[reference.span.clone()];
+    let file = match &reference.target {
+        Target::File(file) if specifier::tail(raw) == specifier::tail(&reference.specifier) => file,
+        // The probe adds its query to the URL, however the file was named.
+        Target::File(file)
+        | Target::Alias(file)
+        | Target::Guessed(file)
+        | Target::Package { file, .. }
+            if module.is_loader_stamped =>
+        {
+            file
+        }
+        _ => return false,
+    };
     // With an attribute, a script is imported as text or the like.
-    matches!(&reference.target, Target::File(file) if !(reference.has_attributes && is_script(file)))
-        && reference.kind != ReferenceKind::Require
-        && specifier::tail(raw) == specifier::tail(&reference.specifier)
+    reference.kind != ReferenceKind::Require && !(reference.has_attributes && is_script(file))
+}
+
+/// Node fails on such an import, so it loads no second instance.
+fn is_unresolved(module: &Module, reference: &Reference) -> bool {
+    matches!(reference.target, Target::Guessed(_)) && !module.is_loader_stamped
 }
 
 fn own_role(source: &Source, units: &[&Unit], roots: &[&Path]) -> Role {
@@ -56,10 +72,10 @@ fn own_role(source: &Source, units: &[&Unit], roots: &[&Path]) -> Role {
 fn spread_restart_only(graph: &mut Graph) {
     let mut pending: Vec<(ModuleId, Reason)> = Vec::new();
     for module in &graph.modules {
-        for link in &module.links {
+        for link in module.links.iter().filter(|l| !is_unresolved(module, module.reference(l))) {
             if !module.is_refreshable() {
                 pending.push((link.to, Reason::ImportedByRestartOnly));
-            } else if !can_carry_stamp(&module.source, module.reference(link)) {
+            } else if !can_carry_stamp(module, module.reference(link)) {
                 pending.push((link.to, Reason::Unstampable));
             }
         }
@@ -89,7 +105,7 @@ fn entries_that_take_no_stamp(graph: &Graph) -> Vec<ModuleId> {
     let blocked = into_entries.into_iter().filter(|(id, module, link)| {
         cycle_of[*id] == cycle_of[link.to]
             || !module.is_refreshable()
-            || !can_carry_stamp(&module.source, module.reference(link))
+            || !can_carry_stamp(module, module.reference(link))
     });
     let mut entries: Vec<_> = blocked.map(|(_, _, link)| link.to).collect();
     entries.sort_unstable();
@@ -108,13 +124,12 @@ fn treatment(
     let link = &module.links[index];
     let is_ours = |m: &Module| m.is_refreshable() || is_inside(&m.source.path, roots);
     let target = &graph.modules[link.to];
-    if !can_carry_stamp(&module.source, module.reference(link))
-        || !is_ours(module)
-        || !is_ours(target)
-    {
+    if !can_carry_stamp(module, module.reference(link)) || !is_ours(module) || !is_ours(target) {
         Treatment::Leave
     } else if target.is_refreshable() && single_entries.binary_search(&link.to).is_err() {
-        Treatment::Stamp
+        if module.is_loader_stamped { Treatment::Hook } else { Treatment::Stamp }
+    } else if module.is_loader_stamped {
+        Treatment::Leave
     } else {
         Treatment::Bare
     }
@@ -137,7 +152,8 @@ fn out_of_reach(graph: &Graph, module: &Module) -> Vec<Problem> {
             warn(&reference.span, Code::CycleIntoEntry, message, help);
         } else if module.is_refreshable()
             && reference.kind != ReferenceKind::Require
-            && !can_carry_stamp(source, reference)
+            && !can_carry_stamp(module, reference)
+            && !is_unresolved(module, reference)
         {
             let message = "this import cannot carry a stamp, so a change behind it needs a restart";
             warn(&reference.span, Code::UnstampableImport, message, "import the file by its path");
@@ -147,6 +163,7 @@ fn out_of_reach(graph: &Graph, module: &Module) -> Vec<Problem> {
         .computed
         .iter()
         .filter(|one| module.is_refreshable() && one.kind != ReferenceKind::Worker)
+        .filter(|one| !module.is_loader_stamped || one.kind == ReferenceKind::Require)
     {
         let message = "no stamp reaches what this computed specifier loads";
         warn(&computed.span, Code::ComputedImport, message, "name the file in a plain string");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Graph, Link, Loader, Module, Role, Source, Target, Treatment};
-use super::{classify, exports, package_folder, test_side};
+use super::{classify, delivery, exports, package_folder, test_side};
 use crate::error::{Error, Result};
 use crate::project::Unit;
 
@@ -17,7 +17,11 @@ impl Graph {
         let entries: Vec<_> = units.iter().flat_map(|unit| unit.entries.clone()).collect();
         let roots: Vec<_> = units.iter().map(|unit| unit.root.as_path()).collect();
         let mut graph = Self::from_files(loader, &entries, &roots)?;
-        graph.problems.extend(graph.modules.iter().flat_map(|m| m.source.problems.clone()));
+        delivery::mark(&mut graph, units)?;
+        for Module { source, is_loader_stamped, .. } in &graph.modules {
+            let guesses = source.guesses.iter().filter(|_| !is_loader_stamped);
+            graph.problems.extend(source.problems.iter().chain(guesses).cloned());
+        }
         classify::classify(&mut graph, units);
         graph.problems.extend(exports::missing(&graph));
         test_side::add(&mut graph, loader, folder, &roots)?;
@@ -50,7 +54,8 @@ impl Graph {
             let sources = load(&level)?;
             for source in &sources {
                 self.ids.insert(source.path.clone().into(), self.modules.len());
-                self.modules.push(Module { source: Arc::clone(source), links: Vec::new(), role });
+                let (source, links) = (Arc::clone(source), Vec::new());
+                self.modules.push(Module { source, links, role, is_loader_stamped: false });
             }
             let references = sources.iter().flat_map(|source| &source.references);
             level = self.unknown(references.filter_map(|r| local_file(&r.target, roots)));
@@ -77,7 +82,7 @@ impl Graph {
 
 fn local_file<'a>(target: &'a Target, roots: &[&Path]) -> Option<&'a Path> {
     match target {
-        Target::File(file) | Target::Alias(file) => Some(file),
+        Target::File(file) | Target::Alias(file) | Target::Guessed(file) => Some(file),
         // A unit that imports itself by name must not get a second instance through a stamp.
         Target::Package { file, .. } => is_inside(file, roots).then_some(file),
         Target::None => None,

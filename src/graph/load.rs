@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::language::{extension, is_script};
 use super::resolve::Resolver;
-use super::source::{Format, ReferenceKind, Source};
+use super::source::{Format, ReferenceKind, Source, Target};
 use super::{Code, Problem, Severity, parse};
 use crate::error::{Context, Result};
 use crate::tree::disk;
@@ -84,7 +84,14 @@ impl Loader {
                     let severity = if may_fail { Severity::Warning } else { Severity::Error };
                     let problem = Problem::new(severity, Code::MissingFile, missing.message)
                         .at(source.place(&reference.span));
-                    source.problems.push(Problem { help: missing.help, ..problem });
+                    let problem = Problem { help: missing.help, ..problem };
+                    match missing.guess {
+                        Some(file) => {
+                            source.references[index].target = Target::Guessed(file);
+                            source.guesses.push(problem);
+                        }
+                        None => source.problems.push(problem),
+                    }
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The modules that a set of units reaches, and what a stamp can do for each import.
 
 mod classify;
+mod delivery;
 mod exports;
 mod language;
 mod link;
@@ -24,6 +25,8 @@ pub use problem::{Code, Place, Problem, Severity};
 pub use resolve::{file_named_by, package_folder};
 pub use source::{Computed, Format, Reference, ReferenceKind, Source, Target};
 
+use crate::project::Unit;
+
 pub type ModuleId = usize;
 
 #[derive(Default)]
@@ -40,6 +43,8 @@ pub struct Module {
     /// One for each reference to a local module, in source order.
     pub links: Vec<Link>,
     pub role: Role,
+    /// Its unit has loader stamps, so its text is left alone.
+    pub is_loader_stamped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,6 +94,8 @@ pub struct Link {
 pub enum Treatment {
     /// Carries its target's stamp.
     Stamp,
+    /// Gets its target's stamp from the probe.
+    Hook,
     /// Must carry none, so that the target stays one instance.
     Bare,
     /// Is not ours to change.
@@ -107,6 +114,10 @@ impl Graph {
 
     pub fn path(&self, id: ModuleId) -> &Path {
         &self.modules[id].source.path
+    }
+
+    pub fn is_loader_stamped(&self, unit: &Unit) -> bool {
+        self.id_of(&unit.entries[0]).is_some_and(|id| self.modules[id].is_loader_stamped)
     }
 
     pub fn has_errors(&self) -> bool {
@@ -167,7 +178,12 @@ impl Module {
 
 impl Link {
     pub fn is_stamped(&self) -> bool {
-        self.treatment == Treatment::Stamp
+        matches!(self.treatment, Treatment::Stamp | Treatment::Hook)
+    }
+
+    /// Whether its text is ours to keep right.
+    pub fn is_written(&self) -> bool {
+        matches!(self.treatment, Treatment::Stamp | Treatment::Bare)
     }
 }
 

@@ -21,9 +21,12 @@ pub struct Resolver {
 }
 
 /// Why a specifier names no file.
+#[derive(Default)]
 pub struct Missing {
     pub message: String,
     pub help: Option<String>,
+    /// The file that jiti, tsx or Bun would take for it.
+    pub guess: Option<PathBuf>,
 }
 
 impl Default for Resolver {
@@ -53,11 +56,7 @@ impl Resolver {
         let resolver = if kind == ReferenceKind::Require { &self.requires } else { &self.imports };
         let Ok(found) = resolver.resolve(folder_of(importer), specifier) else {
             // Hosts supply packages of their own, so only a path is sure to be missing.
-            return if is_path(specifier) {
-                Err(not_found(specifier, None))
-            } else {
-                Ok(Target::None)
-            };
+            return if is_path(specifier) { Err(not_found(specifier)) } else { Ok(Target::None) };
         };
         let manifest_folder = found.package_json().map(|manifest| folder_of(manifest.realpath()));
         let folder = package_folder(found.path()).or(manifest_folder);
@@ -106,16 +105,27 @@ impl Resolver {
     fn resolve_path(&self, importer: &Path, specifier: &str) -> Result<PathBuf, Missing> {
         let named = file_named_by(importer, specifier).ok_or_else(|| Missing {
             message: format!("`{specifier}` is not a valid file URL"),
-            help: None,
+            ..Missing::default()
         })?;
-        match self.real_path(&named) {
-            Some((real, false)) => Ok(real),
-            Some((_, true)) => Err(Missing {
+        let mut missing = match self.real_path(&named) {
+            Some((real, false)) => return Ok(real),
+            Some((_, true)) => Missing {
                 message: format!("`{specifier}` is a folder, which an ES module cannot import"),
                 help: Some("name the file in it".into()),
-            }),
-            None => Err(not_found(specifier, near_miss(&named))),
+                guess: None,
+            },
+            None => not_found(specifier),
+        };
+        let real_file = |file: PathBuf| self.real_path(&file).filter(|(_, is_folder)| !is_folder);
+        missing.guess = guesses(&named).find_map(real_file).map(|(real, _)| real);
+        if let Some(file) = &missing.guess {
+            missing.help = Some(format!(
+                "there is a `{}`; Node needs the exact name, and a host that does not needs \
+                 `--stamps loader`",
+                name_of(file)
+            ));
         }
+        Err(missing)
     }
 
     /// The path without symlinks, and whether it is a folder. Each folder is looked at once.
@@ -171,17 +181,23 @@ fn classify(importer: &Path, file: PathBuf) -> Target {
     }
 }
 
-fn not_found(specifier: &str, help: Option<String>) -> Missing {
-    Missing { message: format!("cannot find `{specifier}`"), help }
+fn not_found(specifier: &str) -> Missing {
+    Missing { message: format!("cannot find `{specifier}`"), ..Missing::default() }
 }
 
-/// The file that a bundler would have taken for `named`.
-fn near_miss(named: &Path) -> Option<String> {
-    let candidates = ["mjs", "js", "ts", "mts", "json"]
-        .into_iter()
-        .flat_map(|end| [named.with_added_extension(end), named.with_extension(end)]);
-    let found = candidates.into_iter().find(|candidate| candidate.is_file())?;
-    Some(format!("there is a `{}`; Node needs the exact name", name_of(&found)))
+/// The files that jiti tries for `named`, in its order.
+fn guesses(named: &Path) -> impl Iterator<Item = PathBuf> {
+    let ends = ["js", "mjs", "cjs", "ts", "tsx", "mts", "cts", "json"];
+    let sources: &[_] = match extension(named) {
+        "js" => &["ts", "tsx"],
+        "jsx" => &["tsx"],
+        "mjs" => &["mts"],
+        "cjs" => &["cts"],
+        _ => &[],
+    };
+    let added = ends.map(|end| named.with_added_extension(end)).into_iter();
+    let indexes = ends.map(|end| named.join("index").with_extension(end));
+    added.chain(indexes).chain(sources.iter().map(|end| named.with_extension(end)))
 }
 
 fn package_resolver(condition: &str) -> oxc_resolver::Resolver {

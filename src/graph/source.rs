@@ -24,6 +24,8 @@ pub struct Source {
     pub hot: Vec<Computed>,
     pub exports: HashSet<Atom>,
     pub problems: Vec<Problem>,
+    /// Its imports that only a lenient loader can resolve. With loader stamps they are no fault.
+    pub guesses: Vec<Problem>,
     pub(super) line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -68,6 +70,8 @@ pub enum Target {
     File(PathBuf),
     /// A local file named by a `#` alias.
     Alias(PathBuf),
+    /// A local file named as a bundler allows: `./x` or `./x.js` for `x.ts`, or by its folder.
+    Guessed(PathBuf),
     /// A file in a package. It may be the unit's own, named by the package's name.
     Package { folder: PathBuf, file: PathBuf },
     /// A built-in, a remote URL, a package that the host supplies, or a missing file.

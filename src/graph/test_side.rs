@@ -62,7 +62,8 @@ fn keep_in_step(graph: &mut Graph, group: &[ModuleId]) {
             let module = &graph.modules[id];
             let link = &module.links[index];
             let treatment = match graph.modules[link.to].role {
-                _ if !can_carry_stamp(&module.source, module.reference(link)) => Treatment::Leave,
+                _ if !can_carry_stamp(module, module.reference(link)) => Treatment::Leave,
+                _ if graph.modules[link.to].is_loader_stamped => Treatment::Hook,
                 _ if loaded_with_stamp[link.to] => Treatment::Stamp,
                 Role::RestartOnly(reason) if reason != super::Reason::OutsideRoot => {
                     Treatment::Bare

@@ -1,5 +1,6 @@
 //! Running a program under a time limit, with its output kept for a report.
 
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -15,11 +16,14 @@ use crate::error::{Context, Result};
 use crate::tree::write::interrupts;
 
 const KEPT_BYTES: u64 = 64 << 10;
+const MAX_ANSWER: u64 = 64 << 20;
+const QUESTION_LIMIT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(2);
 
 /// The process group of the running command, which a terminal's Ctrl-C does not reach.
 static GROUP: AtomicI32 = AtomicI32::new(0);
 
+#[derive(Clone)]
 pub struct Failure {
     /// Completes a sentence that begins with the command.
     pub how: String,
@@ -28,24 +32,73 @@ pub struct Failure {
 
 impl Failure {
     pub fn last_lines(&self) -> String {
-        let lines: Vec<_> = self.output.trim_end().lines().collect();
-        lines[lines.len().saturating_sub(20)..].join("\n")
+        last_lines(&self.output)
     }
 }
 
-/// A command from the configuration. Nothing is ever spliced into its text.
+/// A command from the configuration. Nothing is ever spliced into its text: further arguments
+/// reach it as `"$@"`.
 pub fn shell(script: &str, folder: &Path) -> Command {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", script]).current_dir(folder).stdin(Stdio::null());
+    command.args(["-c", script, "bump-reload"]).current_dir(folder).stdin(Stdio::null());
     command
 }
 
 /// Calls `on_wait` while it runs. At the limit, the command and all that it started are killed.
 pub fn run(command: &mut Command, limit: Duration, on_wait: impl Fn()) -> Result<Option<Failure>> {
+    run_into(command, None, limit, on_wait)
+}
+
+/// As `run`, and returns what it printed on its standard output.
+pub fn capture(
+    command: &mut Command,
+    limit: Duration,
+    on_wait: impl Fn(),
+) -> Result<(String, Option<Failure>)> {
+    let program = Path::new(command.get_program()).to_owned();
+    let mut printed = tempfile::tempfile().cannot("run", &program)?;
+    let failure = run_into(command.stdin(Stdio::null()), Some(&printed), limit, on_wait)?;
+    Ok((last_bytes(&mut printed, MAX_ANSWER).cannot("run", &program)?, failure))
+}
+
+/// The output of a question to a supervisor, unless that is missing or fails.
+pub fn ask(command: &mut Command) -> Option<String> {
+    let (answer, failure) = capture(command, QUESTION_LIMIT, || {}).ok()?;
+    failure.is_none().then_some(answer)
+}
+
+/// The end of a log file.
+pub fn tail(file: &Path) -> String {
+    let read =
+        crate::tree::disk::open(file).and_then(|(mut log, _)| last_bytes(&mut log, KEPT_BYTES));
+    last_lines(&read.unwrap_or_default())
+}
+
+pub fn last_lines(text: &str) -> String {
+    let lines: Vec<_> = text.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(20)..].join("\n")
+}
+
+fn last_bytes(file: &mut File, count: u64) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
+    file.take(count).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn run_into(
+    command: &mut Command,
+    stdout: Option<&File>,
+    limit: Duration,
+    on_wait: impl Fn(),
+) -> Result<Option<Failure>> {
     let program = Path::new(command.get_program()).to_owned();
     let mut run = || {
         let mut log = tempfile::tempfile()?;
-        command.stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+        command
+            .stdout(stdout.unwrap_or(&log).try_clone()?)
+            .stderr(log.try_clone()?)
+            .process_group(0);
         let mut child = command.spawn()?;
         let _forwarding = Forwarding::to(child.id() as i32);
         let started = Instant::now();
@@ -62,13 +115,7 @@ pub fn run(command: &mut Command, limit: Duration, on_wait: impl Fn()) -> Result
             }
             std::thread::sleep(POLL);
         };
-        let mut output = Vec::new();
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(KEPT_BYTES)))?;
-        log.take(KEPT_BYTES).read_to_end(&mut output)?;
-        std::io::Result::Ok(Some(Failure {
-            how,
-            output: String::from_utf8_lossy(&output).into_owned(),
-        }))
+        std::io::Result::Ok(Some(Failure { how, output: last_bytes(&mut log, KEPT_BYTES)? }))
     };
     run().cannot("run", &program)
 }

@@ -1,23 +1,46 @@
-//! Choosing the lightest action for each consumer, and sending it.
+//! Choosing the lightest action that can work for each consumer.
 
-use std::collections::HashMap;
-use std::time::Instant;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::consumer::{Consumer, Sent, Witness};
+use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
-use crate::probe::Request;
+use crate::host::HOSTS;
+use crate::probe::{Journal, Way};
 use crate::process::{Process, ReloadSignal};
-use crate::verdict::{Assessment, Standing};
+use crate::verdict::{Assessment, Expected, Standing};
+
+/// Why nothing can be done, and what to do about that.
+pub type Obstacle = (String, String);
 
 #[derive(Default)]
 pub struct Action {
-    handles: Vec<u32>,
-    signal: Option<(Process, ReloadSignal)>,
-    pub obstacle: Option<(String, String)>,
+    /// What the probe is to add as the runtime resolves.
+    pub stamps: BTreeMap<PathBuf, String>,
+    pub handles: Vec<u32>,
+    pub host: Option<HostReload>,
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum HostReload {
+    Signal(Process, ReloadSignal),
+    Command(String),
+    /// The companion reloads its session.
+    Session,
+    /// The user does, since the companion cannot.
+    Typed,
+    /// The host's own command, by its name.
+    Control(&'static str),
 }
 
 impl Action {
-    pub fn choose(consumers: &Consumers, consumer: &Consumer, assessment: &Assessment) -> Self {
+    pub fn choose(
+        consumers: &Consumers,
+        consumer: &Consumer,
+        assessment: &Assessment,
+        expected: &Expected,
+    ) -> Self {
         // A host's reload may start its child anew, which mends what no reload in the child can.
         let may_respawn =
             consumer.host().is_some() && matches!(assessment.standing, Standing::Frozen(_));
@@ -27,94 +50,124 @@ impl Action {
         {
             return Self::default();
         }
-        if consumer.named.is_none() && !consumers.unit(consumer).reload.pids.is_empty() {
-            let obstacle = (
-                "`--pid` does not name it".into(),
-                "run again without `--pid`, or name it too".into(),
-            );
-            return Self { obstacle: Some(obstacle), ..Self::default() };
+        let journal = consumers.probe(consumer).map(|probe| &probe.journal);
+        let obstacle = left_out(consumers, consumer).or_else(|| no_hook(consumers, consumer));
+        if obstacle.is_some() {
+            return Self { obstacle, ..Self::default() };
         }
-        let signal = needs_host.then(|| signal_for(consumers, consumer));
+        let host = needs_host.then(|| host_reload(consumers, consumer));
         Self {
+            stamps: journal.map(|one| new_stamps(one, assessment, expected)).unwrap_or_default(),
             handles: assessment.handles.clone(),
-            obstacle: signal.clone().and_then(Result::err),
-            signal: signal.and_then(Result::ok),
+            obstacle: host.clone().and_then(Result::err),
+            host: host.and_then(Result::ok),
         }
     }
 
     /// `None` where there is nothing to send.
     pub fn describe(&self, consumer: &Consumer) -> Option<String> {
         let request = (!self.handles.is_empty()).then(|| "a reload request".to_owned());
-        let signal = self.signal.as_ref().map(|(to, signal)| match *to == consumer.process {
-            true => signal.to_string(),
-            false => format!("{signal} to its host, pid {}", to.pid),
+        let host = self.host.as_ref().map(|reload| match reload {
+            HostReload::Signal(to, signal) if *to == consumer.process => signal.to_string(),
+            HostReload::Signal(to, signal) => format!("{signal} to its host, pid {}", to.pid),
+            HostReload::Command(script) => format!("`{script}`"),
+            HostReload::Session => "a session reload".into(),
+            HostReload::Typed => "a request to type /reload".into(),
+            HostReload::Control(name) => (*name).into(),
         });
-        [request, signal]
+        [request, host]
             .into_iter()
             .flatten()
-            .reduce(|request, signal| format!("{request} and {signal}"))
+            .reduce(|first, second| format!("{first} and {second}"))
     }
 }
 
-fn signal_for(
-    consumers: &Consumers,
-    consumer: &Consumer,
-) -> Result<(Process, ReloadSignal), (String, String)> {
-    let target = consumer.named.as_ref().unwrap_or(&consumer.process);
-    let Some(signal) = consumers.unit(consumer).reload.signal else {
-        let next = "pass the signal on which it reloads, such as `--signal HUP`, or restart it";
-        return Err(("no reload signal is set".into(), next.into()));
+fn new_stamps(
+    journal: &Journal,
+    assessment: &Assessment,
+    expected: &Expected,
+) -> BTreeMap<PathBuf, String> {
+    let stamp = |file: &PathBuf| {
+        let planned = expected.graph.id_of(file).and_then(|id| expected.plan.stamp(id));
+        let by_content = || Some(format!("h{}", &expected.hash(file)?[..10]));
+        let base = planned.map(str::to_owned).or_else(by_content)?;
+        Some((file.clone(), journal.unused_stamp(file, &base)))
     };
-    let is_confirmed = consumers.probe(consumer).is_some_and(|probe| probe.is_confirmed);
-    if consumer.named.is_none() && (consumers.has_names(consumer) || !is_confirmed) {
-        let why = if is_confirmed {
-            "the PID file does not name it"
-        } else {
-            "its probe cannot be reached"
-        };
-        let next = format!("name it with `--pid {}`", target.pid);
-        return Err((format!("{why}, so nothing was sent"), next));
+    assessment.renew.iter().filter_map(stamp).collect()
+}
+
+fn left_out(consumers: &Consumers, consumer: &Consumer) -> Option<Obstacle> {
+    (consumer.named.is_none() && !consumers.unit(consumer).reload.pids.is_empty()).then(|| {
+        ("`--pid` does not name it".into(), "run again without `--pid`, or name it too".into())
+    })
+}
+
+/// Why the process may get nothing that could harm it, if it may not.
+pub fn unconfirmed(consumers: &Consumers, consumer: &Consumer) -> Option<Obstacle> {
+    let why = match &consumer.witness {
+        _ if consumer.named.is_some() => return None,
+        _ if consumers.has_names(consumer) => "the PID file does not name it",
+        Witness::Probe { index, .. } if consumers.registry.probes[*index].is_confirmed => {
+            return None;
+        }
+        Witness::Probe { .. } => "its probe cannot be reached",
+        Witness::Host { .. } => return None,
+        Witness::Files { .. } => "it is only a guess that it has loaded this unit",
+    };
+    let next = format!("name it with `--pid {}`", consumer.process.pid);
+    left_out(consumers, consumer).or(Some((format!("{why}, so nothing was sent"), next)))
+}
+
+fn no_hook(consumers: &Consumers, consumer: &Consumer) -> Option<Obstacle> {
+    let has_hook = || match &consumer.witness {
+        Witness::Probe { index, .. } => consumers.registry.probes[*index].journal.takes_stamps,
+        Witness::Files { .. } => refusal(&consumer.process).is_some(),
+        Witness::Host { .. } => true,
+    };
+    (consumers.graph.is_loader_stamped(consumers.unit(consumer)) && !has_hook()).then(|| {
+        let next = "restart it with the probe that `bump-reload probe` writes, on Node 20.6+ or \
+                    Bun 1.5+, or use `--stamps source`";
+        ("it has no probe that can add loader stamps".into(), next.into())
+    })
+}
+
+fn refusal(process: &Process) -> Option<Obstacle> {
+    HOSTS.iter().find_map(|host| host.refusal(process))
+}
+
+fn host_reload(consumers: &Consumers, consumer: &Consumer) -> Result<HostReload, Obstacle> {
+    let reload = &consumers.unit(consumer).reload;
+    if let Witness::Host { control, .. } = &consumer.witness {
+        return Ok(HostReload::Control(control.reload_name()));
     }
+    match (consumers.session(consumer).map(|session| session.way), &reload.reload_command) {
+        (Some(Way::Request), _) => return Ok(HostReload::Session),
+        (_, Some(script)) if unconfirmed(consumers, consumer).is_none() => {
+            return Ok(HostReload::Command(script.clone()));
+        }
+        (Some(Way::Typed), _) => return Ok(HostReload::Typed),
+        (Some(Way::None), _) => {
+            let why = "this version of its host reloads only at a terminal, and it has none";
+            return Err((why.into(), crate::verdict::RESTART.into()));
+        }
+        (None, _) => {}
+    }
+    let target = consumer.named.as_ref().unwrap_or(&consumer.process);
+    if let Some(obstacle) = refusal(target) {
+        return Err(obstacle);
+    }
+    if reload.signal.is_none() && reload.reload_command.is_none() {
+        let next = "pass the signal on which it reloads, such as `--signal HUP`, or a \
+                    `--reload-command`, or `--restart`";
+        return Err(("no reload signal is set".into(), next.into()));
+    }
+    if let Some(obstacle) = unconfirmed(consumers, consumer) {
+        return Err(obstacle);
+    }
+    let signal = reload.signal.expect("a command has been chosen above");
     if !target.handles(signal) {
         let why = format!("pid {} has no handler for {signal}, so nothing was sent", target.pid);
-        return Err((why, "pass the signal on which it reloads, or restart it".into()));
+        return Err((why, "pass the signal on which it reloads, or `--restart`".into()));
     }
-    Ok((target.clone(), signal))
-}
-
-/// Sends each consumer its action. A process gets a signal once, however many units ask for it.
-pub fn send(consumers: &mut Consumers, actions: &[Action]) {
-    // Whatever has been written up to here is no answer to us.
-    consumers.refresh();
-    let mut signalled = HashMap::new();
-    for (consumer, action) in consumers.list.iter_mut().zip(actions) {
-        consumer.obstacle = action.obstacle.clone();
-        let Some(what) = action.describe(consumer) else { continue };
-        let at = Instant::now();
-        let mut result = Ok(());
-        match &mut consumer.witness {
-            Witness::Probe { index, asked_at, .. } => {
-                let probe = &consumers.registry.probes[*index];
-                *asked_at = Some(probe.journal.position);
-                let mut requests = action.handles.iter().map(|&handle| Request::Reload { handle });
-                result = requests
-                    .try_for_each(|request| probe.send(&request))
-                    .map_err(|e| e.to_string());
-            }
-            Witness::Files { state_file, before_signal, .. } => {
-                before_signal.clone_from(state_file)
-            }
-        }
-        if let Some((process, signal)) = &action.signal {
-            let sent = signalled.entry((process.pid, *signal));
-            result = result.and(sent.or_insert_with(|| process.send(*signal)).clone());
-        }
-        match result {
-            Ok(()) => consumer.sent = Some(Sent { what, at, took: None }),
-            Err(cause) => {
-                consumer.obstacle =
-                    Some((format!("sending {what} failed: {cause}"), "restart it".into()))
-            }
-        }
-    }
+    Ok(HostReload::Signal(target.clone(), signal))
 }

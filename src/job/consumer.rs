@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use super::act::Obstacle;
+use crate::host::command::Failure;
+use crate::host::{Account, Control};
 use crate::process::Process;
 use crate::state::Record;
 use crate::verdict::Likeness;
@@ -15,8 +18,9 @@ pub struct Consumer {
     /// The process that the user named for it: itself, or the host that started it.
     pub named: Option<Process>,
     pub sent: Option<Sent>,
-    /// Why nothing can be sent, and what to do about that.
-    pub obstacle: Option<(String, String)>,
+    pub obstacle: Option<Obstacle>,
+    /// How the command that was to reload it went wrong.
+    pub failure: Option<Failure>,
     /// It was found only after the reloads went out.
     pub is_newcomer: bool,
 }
@@ -35,6 +39,12 @@ pub enum Witness {
         state_file: Option<StateFile>,
         before_signal: Option<StateFile>,
     },
+    Host {
+        control: Box<dyn Control>,
+        /// Or why it could not be had.
+        account: Result<Account, String>,
+        record: Record,
+    },
 }
 
 pub struct Sent {
@@ -42,13 +52,15 @@ pub struct Sent {
     pub at: Instant,
     /// How long the new code took to show.
     pub took: Option<Duration>,
+    /// It is the user who was asked.
+    pub is_typed: bool,
 }
 
 impl Consumer {
     pub fn probe_index(&self) -> Option<usize> {
         match self.witness {
             Witness::Probe { index, .. } => Some(index),
-            Witness::Files { .. } => None,
+            Witness::Files { .. } | Witness::Host { .. } => None,
         }
     }
 

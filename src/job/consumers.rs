@@ -1,22 +1,21 @@
-//! Finding the consumers of a selection, and gathering their evidence.
+//! The consumers of a selection, and gathering their evidence.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::SystemTime;
 
 use super::consumer::{Consumer, Witness};
 use super::files::Files;
-use crate::error::{Error, Result};
-use crate::graph::{Code, Graph, Loader, ModuleId, Problem, Severity, package_folder};
-use crate::probe::{Probe, Registry};
-use crate::process::{Process, pid_file};
+use crate::error::Error;
+use crate::graph::{Code, Graph, ModuleId, Problem, Severity};
+use crate::probe::{Probe, Registry, Session};
+use crate::process::Process;
 use crate::project::{Selection, Unit};
+use crate::report::Live;
 use crate::stamp::Candidate;
 use crate::state::{EntryText, History, State};
 use crate::tree::disk;
 use crate::verdict::state_file::StateFile;
-use crate::verdict::{Assessment, Expected, Likeness, Roots, probed, unprobed};
-
-const LOCK_FILE: &str = "consumer.lock";
+use crate::verdict::{Assessment, Disk, Expected, Likeness, Roots, hosted, probed, unprobed};
 
 pub struct Consumers<'a> {
     pub selection: &'a Selection,
@@ -32,16 +31,22 @@ pub struct Consumers<'a> {
     /// The entries before this round wrote anything.
     pub entry_texts: Vec<EntryText>,
     history: History,
-    named: Vec<Vec<Process>>,
+    pub(super) named: Vec<Vec<Process>>,
     /// By probe: what its main file reaches, where that was loaded before the probe.
-    main_graphs: HashMap<usize, Option<Graph>>,
+    pub(super) main_graphs: HashMap<usize, Option<Graph>>,
     importers: Vec<Vec<ModuleId>>,
     /// The modules that some entry reaches without a `try` or `.catch()` on the way.
     required: Vec<bool>,
 }
 
 impl<'a> Consumers<'a> {
-    pub fn find(selection: &'a Selection, graph: &'a Graph, state: &'a State) -> Self {
+    /// With `live`, hosts and supervisors are asked too, which may take seconds.
+    pub fn find(
+        selection: &'a Selection,
+        graph: &'a Graph,
+        state: &'a State,
+        live: Option<&Live>,
+    ) -> Self {
         let count = selection.units.len();
         let entries = selection.units.iter().flat_map(|unit| &unit.entries);
         let mut consumers = Self {
@@ -63,13 +68,7 @@ impl<'a> Consumers<'a> {
                     !module.reference(link).is_optional
                 }),
         };
-        for unit in 0..count {
-            if let Err(error) = consumers.find_named(unit) {
-                consumers.unreadable.get_or_insert(error);
-            }
-            consumers.find_probed(unit, false);
-            consumers.find_the_rest(unit);
-        }
+        (0..count).for_each(|unit| consumers.search(unit, live));
         if consumers.list.iter().any(|consumer| consumer.probe_index().is_none()) {
             consumers.history = state.history(&selection.folder);
             consumers.history.entries.extend(consumers.entry_texts.clone());
@@ -86,9 +85,14 @@ impl<'a> Consumers<'a> {
         consumer.probe_index().map(|index| &self.registry.probes[index])
     }
 
+    pub fn session(&self, consumer: &Consumer) -> Option<&Session> {
+        self.probe(consumer)?.journal.session.as_ref()
+    }
+
     /// Whether `--pid` or a PID file says which process is meant, even if that one has ended.
     pub fn has_names(&self, consumer: &Consumer) -> bool {
-        !self.named[consumer.unit].is_empty() || !self.notes[consumer.unit].is_empty()
+        let unit = self.unit(consumer);
+        !unit.reload.pids.is_empty() || super::find::pid_file_of(unit).is_some()
     }
 
     pub fn is_alive(&self, consumer: &Consumer) -> bool {
@@ -116,20 +120,36 @@ impl<'a> Consumers<'a> {
     pub fn is_spent(&self, candidate: &Candidate) -> bool {
         let Candidate { module, stamp, text, .. } = *candidate;
         self.list.iter().any(|consumer| match self.probe(consumer) {
-            Some(probe) => probe.journal.is_spent(
-                self.graph.path(module),
-                stamp,
-                !self.required[module],
-                || crate::tree::hash(text.as_bytes()),
-            ),
+            Some(probe) => {
+                self.is_hidden_in_cache(probe, module, stamp)
+                    || probe.journal.is_spent(
+                        self.graph.path(module),
+                        stamp,
+                        !self.required[module],
+                        || crate::tree::hash(text.as_bytes()),
+                    )
+            }
             None => self.unprobed_evidence(consumer).is_some_and(|evidence| {
                 evidence.is_spent(candidate, self.graph, &self.importers[module], &self.files)
             }),
         })
     }
 
+    /// Whether the runtime holds an instance from before the probe, of a file that has changed since.
+    pub fn is_hidden_in_cache(&self, probe: &Probe, module: ModuleId, stamp: &str) -> bool {
+        let file = self.graph.path(module);
+        probe.journal.session.is_some()
+            && self.files.changed_at(file).is_none_or(|at| at > probe.process.started())
+            && probe.journal.was_cached_unseen(file, stamp)
+    }
+
     pub fn assess(&self, consumer: &Consumer, expected: &Expected) -> Assessment {
         let unit = self.unit(consumer);
+        if let Witness::Host { account, record, .. } = &consumer.witness {
+            let evidence =
+                hosted::Evidence { account, started: consumer.process.started(), record };
+            return hosted::assess(&evidence, expected, unit);
+        }
         let Witness::Probe { index, copy, asked_at } = consumer.witness else {
             let evidence = self.unprobed_evidence(consumer).expect("it has no probe");
             return unprobed::assess(&evidence, expected, unit);
@@ -180,7 +200,7 @@ impl<'a> Consumers<'a> {
         })
     }
 
-    fn roots(&self, index: usize, unit: &Unit, copy: Option<Likeness>) -> Roots<'_> {
+    pub(super) fn roots(&self, index: usize, unit: &Unit, copy: Option<Likeness>) -> Roots<'_> {
         let journal = &self.registry.probes[index].journal;
         let main_graph = self.main_graphs.get(&index).and_then(Option::as_ref);
         let roots = Roots::find(journal, self.graph, unit, main_graph);
@@ -191,131 +211,9 @@ impl<'a> Consumers<'a> {
             _ => roots,
         }
     }
-
-    fn find_named(&mut self, index: usize) -> Result<()> {
-        let unit = &self.selection.units[index];
-        let missing = |pid| format!("pid {pid} is not running");
-        let mut found: Vec<_> = unit
-            .reload
-            .pids
-            .iter()
-            .map(|&pid| Process::find(pid).ok_or_else(|| missing(pid)))
-            .collect();
-        let lock = || Some(unit.root.join(LOCK_FILE)).filter(|lock| lock.exists());
-        if let Some(file) = unit.reload.pid_file.clone().or_else(lock).filter(|_| found.is_empty())
-        {
-            found.push(pid_file::owner(&file)?);
-        }
-        for one in found {
-            match one {
-                Ok(process) if self.named[index].contains(&process) => {}
-                Ok(process) => self.named[index].push(process),
-                Err(note) => self.notes[index].push(note),
-            }
-        }
-        Ok(())
-    }
-
-    fn find_probed(&mut self, unit: usize, is_newcomer: bool) {
-        for index in 0..self.registry.probes.len() {
-            if self
-                .list
-                .iter()
-                .any(|known| known.unit == unit && known.probe_index() == Some(index))
-            {
-                continue;
-            }
-            let probe = &self.registry.probes[index];
-            self.main_graphs.entry(index).or_insert_with(|| main_graph(probe));
-            // What a damaged journal fails to show may still be there.
-            let is_doubtful = probe.journal.damage.is_some();
-            if !self.add_probe(unit, index, Likeness::NamesEntry, is_newcomer) && is_doubtful {
-                self.push_probe(unit, index, None, is_newcomer);
-            }
-        }
-    }
-
-    /// Named processes that the probes have not accounted for, and failing all else, copies.
-    fn find_the_rest(&mut self, unit: usize) {
-        let settings = &self.selection.units[unit];
-        for process in self.named[unit].clone() {
-            let stands_for =
-                |known: &Consumer| known.unit == unit && known.named.as_ref() == Some(&process);
-            let probe = self.registry.probes.iter().position(|probe| probe.process == process);
-            if probe.is_some() && self.list.iter().any(stands_for)
-                || probe
-                    .is_some_and(|index| self.add_probe(unit, index, Likeness::SameFileName, false))
-            {
-                continue;
-            }
-            if probe.is_some() && settings.reload.state_file.is_none() {
-                self.notes[unit].push(format!(
-                    "pid {} has the probe, and has not loaded this unit",
-                    process.pid
-                ));
-                continue;
-            }
-            let record = self.state.record(&process, settings);
-            let witness = Witness::Files {
-                record,
-                state_file: read_state_file(settings),
-                before_signal: None,
-            };
-            self.push(unit, process, witness, false);
-        }
-        if !self.list.iter().any(|known| known.unit == unit) {
-            for index in 0..self.registry.probes.len() {
-                self.add_probe(unit, index, Likeness::SameFolderName, false);
-            }
-        }
-    }
-
-    /// Adds the probe's process if it runs the unit, or a copy that is at least so much like it.
-    fn add_probe(
-        &mut self,
-        unit: usize,
-        index: usize,
-        weakest: Likeness,
-        is_newcomer: bool,
-    ) -> bool {
-        let is_consumer = !self.roots(index, &self.selection.units[unit], Some(weakest)).is_empty();
-        if is_consumer {
-            self.push_probe(unit, index, Some(weakest), is_newcomer);
-        }
-        is_consumer
-    }
-
-    fn push_probe(&mut self, unit: usize, index: usize, copy: Option<Likeness>, is_newcomer: bool) {
-        let process = self.registry.probes[index].process.clone();
-        self.push(unit, process, Witness::Probe { index, copy, asked_at: None }, is_newcomer);
-    }
-
-    fn push(&mut self, unit: usize, process: Process, witness: Witness, is_newcomer: bool) {
-        let named = &self.named[unit];
-        let named = (named.iter().find(|named| **named == process))
-            .or_else(|| named.iter().find(|named| process.descends_from(named)))
-            .cloned();
-        self.list.push(Consumer {
-            unit,
-            process,
-            witness,
-            named,
-            sent: None,
-            obstacle: None,
-            is_newcomer,
-        });
-    }
 }
 
-/// An application that imports the probe has loaded its other static imports before any hook.
-fn main_graph(probe: &Probe) -> Option<Graph> {
-    let main = probe.journal.main.as_ref().filter(|main| package_folder(main).is_none())?;
-    let files = std::slice::from_ref(main);
-    (!probe.journal.has_seen_main())
-        .then(|| Graph::from_files(&mut Loader::default(), files, &[]).ok())?
-}
-
-fn read_state_file(unit: &Unit) -> Option<StateFile> {
+pub(super) fn read_state_file(unit: &Unit) -> Option<StateFile> {
     let (bytes, metadata) = disk::read_with_metadata(unit.reload.state_file.as_ref()?).ok()?;
     Some(StateFile {
         text: String::from_utf8_lossy(&bytes).into_owned(),

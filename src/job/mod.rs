@@ -1,13 +1,19 @@
 //! What the commands do: each step of the data flow, called in order, with the I/O between.
 
 mod act;
+mod apply;
 pub mod check;
 mod consumer;
 mod consumers;
 mod files;
+mod find;
 mod observe;
 mod precheck;
+mod restart;
+mod restart_plan;
 mod round;
+mod send;
 mod stamp;
 
-pub use stamp::Job;
+pub use find::{Owner, owners};
+pub use stamp::{Job, merge_by_process};

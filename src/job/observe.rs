@@ -1,13 +1,14 @@
 //! After the reloads have gone out: waiting for evidence, watching for a crash, and the verdicts.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
 use crate::error::Result;
 use crate::host::command;
-use crate::probe::Request;
+use crate::probe::{Request, Way};
+use crate::process::Process;
 use crate::report::{Applied, Live};
 use crate::verdict::{
     Assessment, Expected, Judgement, Situation, Standing, Verdict, conclude, unprobed,
@@ -18,6 +19,19 @@ const ANCESTOR_GRACE: Duration = Duration::from_millis(500);
 const SHORT_PING: Duration = Duration::from_millis(200);
 const SLOWEST_POLL: Duration = Duration::from_millis(25);
 
+pub struct Outcome {
+    /// Index into the selection's units.
+    pub unit: usize,
+    pub process: Process,
+    pub applied: Applied,
+}
+
+impl Outcome {
+    pub fn is_of(&self, consumer: &Consumer) -> bool {
+        self.unit == consumer.unit && self.process == consumer.process
+    }
+}
+
 pub struct Observer<'a, 'b> {
     consumers: &'a mut Consumers<'b>,
     expected: &'a Expected<'a>,
@@ -25,18 +39,29 @@ pub struct Observer<'a, 'b> {
     began: Instant,
     /// One for each consumer.
     assessments: Vec<Assessment>,
+    only: Option<Vec<Process>>,
 }
 
 impl<'a, 'b> Observer<'a, 'b> {
     pub fn new(consumers: &'a mut Consumers<'b>, expected: &'a Expected, live: &'a Live) -> Self {
-        let mut observer =
-            Self { consumers, expected, live, began: Instant::now(), assessments: Vec::new() };
+        let mut observer = Self {
+            consumers,
+            expected,
+            live,
+            began: Instant::now(),
+            assessments: Vec::new(),
+            only: None,
+        };
         observer.assess();
         observer
     }
 
-    /// The verdicts of the chosen units' consumers, each with its unit's index.
-    pub fn verdicts(mut self) -> Result<Vec<(usize, Applied)>> {
+    pub fn only(self, processes: Vec<Process>) -> Self {
+        Self { only: Some(processes), ..self }
+    }
+
+    /// The verdicts of the chosen units' consumers.
+    pub fn verdicts(mut self) -> Result<Vec<Outcome>> {
         self.poll_while("waiting for", Self::is_expected_to_change);
         let settled = Instant::now();
         self.poll_while("watching", |this, index| this.is_watched(index, settled));
@@ -57,30 +82,37 @@ impl<'a, 'b> Observer<'a, 'b> {
         for (index, (is_busy, failure)) in self.chosen().zip(findings) {
             let consumer = &self.consumers.list[index];
             if self.is_replaced(consumer)
+                || self.consumers.session(consumer).is_some_and(|session| session.has_quit)
                 || consumer.is_newcomer && !self.consumers.is_alive(consumer)
             {
                 continue;
             }
             let judgement = self.judge(index, is_busy);
             self.remember(consumer, &self.assessments[index].standing)?;
+            let failure = failure.or_else(|| self.failed_reload(index));
             let (judgement, output) = match failure {
                 Some((failed, output)) if judgement.verdict != Verdict::Failed => {
                     (failed, Some(output))
                 }
                 _ => (judgement, None),
             };
-            verdicts.push((
-                consumer.unit,
-                Applied { output, ..applied(self.consumers, consumer, judgement) },
-            ));
+            let applied = Applied { output, ..applied(self.consumers, consumer, judgement) };
+            verdicts.push(Outcome {
+                unit: consumer.unit,
+                process: consumer.process.clone(),
+                applied,
+            });
         }
         Ok(verdicts)
     }
 
     fn chosen(&self) -> impl Iterator<Item = usize> {
         let consumers = &self.consumers;
-        (0..consumers.list.len())
-            .filter(|&index| consumers.selection.is_chosen[consumers.list[index].unit])
+        (0..consumers.list.len()).filter(|&index| {
+            let consumer = &consumers.list[index];
+            consumers.selection.is_chosen[consumer.unit]
+                && self.only.as_ref().is_none_or(|only| only.contains(&consumer.process))
+        })
     }
 
     fn assess(&mut self) {
@@ -111,7 +143,7 @@ impl<'a, 'b> Observer<'a, 'b> {
                 }
             }
             let process = &self.consumers.list[open].process;
-            self.live.show(&format!("{doing} pid {} ({})", process.pid, process.name));
+            self.live.show(&format!("{doing} {process}"));
             std::thread::sleep(pause);
             pause = (pause * 5 / 4).min(SLOWEST_POLL);
             if self.consumers.refresh() {
@@ -124,7 +156,14 @@ impl<'a, 'b> Observer<'a, 'b> {
         let (consumer, assessment) = (&self.consumers.list[index], &self.assessments[index]);
         let reload = &self.consumers.unit(consumer).reload;
         let waited = self.began.elapsed();
-        if waited > reload.timeout() {
+        let is_typed = consumer.sent.as_ref().is_some_and(|sent| sent.is_typed);
+        let limit =
+            if is_typed && self.live.is_watched() { reload.patience() } else { reload.timeout() };
+        // An agent that is running this command stays busy until it ends.
+        let is_stuck = self.consumers.session(consumer).is_some_and(|session| {
+            session.has_quit || (session.is_queued || is_typed) && consumer.is_ancestor()
+        });
+        if waited > limit || is_stuck || consumer.failure.is_some() {
             return false;
         }
         let may_be_replaced =
@@ -141,21 +180,26 @@ impl<'a, 'b> Observer<'a, 'b> {
             Standing::Frozen(_) => may_be_replaced,
             _ => false,
         };
-        is_open && (waited < ANCESTOR_GRACE || assessment.has_responded || !consumer.is_ancestor())
+        let is_free = self.consumers.session(consumer).is_some_and(|session| session.is_loading);
+        is_open
+            && (waited < ANCESTOR_GRACE
+                || assessment.has_responded
+                || is_free
+                || !consumer.is_ancestor())
     }
 
     /// A process is watched after an action, and until it has been up for that long.
     fn is_watched(&self, index: usize, settled: Instant) -> bool {
         let consumer = &self.consumers.list[index];
         let settle = self.consumers.unit(consumer).reload.settle();
-        let age = SystemTime::now().duration_since(consumer.process.started()).unwrap_or_default();
-        let is_young = age < settle
+        let is_young = consumer.process.age() < settle
             && matches!(
                 self.assessments[index].standing,
                 Standing::Current(_) | Standing::Untouched
             );
-        let has_acted = consumer.sent.is_some()
-            && (self.assessments[index].has_responded || !consumer.is_ancestor());
+        let may_be_at_work = self.consumers.session(consumer).is_none() && !consumer.is_ancestor();
+        let has_acted =
+            consumer.sent.is_some() && (self.assessments[index].has_responded || may_be_at_work);
         (has_acted || is_young) && settled.elapsed() < settle && self.consumers.is_alive(consumer)
     }
 
@@ -178,6 +222,7 @@ impl<'a, 'b> Observer<'a, 'b> {
         let consumer = &self.consumers.list[index];
         let Some(probe) = consumer.probe_index() else {
             return consumer.sent.is_some()
+                && matches!(consumer.witness, Witness::Files { .. })
                 && !self.assessments[index].has_responded
                 && consumer.is_ancestor();
         };
@@ -190,6 +235,25 @@ impl<'a, 'b> Observer<'a, 'b> {
         };
         self.live.show(&format!("waiting for pid {} to answer", consumer.process.pid));
         !self.consumers.registry.probes[probe].ping(limit.max(SHORT_PING))
+    }
+
+    /// The evidence has the last word: a command may fail over something else that it does.
+    fn failed_reload(&self, index: usize) -> Option<(Judgement, String)> {
+        let consumer = &self.consumers.list[index];
+        let (failure, sent) = (consumer.failure.as_ref()?, consumer.sent.as_ref()?);
+        if matches!(self.assessments[index].standing, Standing::Current(_)) {
+            return None;
+        }
+        let old_code_serves = match &consumer.witness {
+            Witness::Host { account: Ok(account), .. } => Some(account.error.is_none()),
+            _ => None,
+        };
+        let rest = old_code_serves.map_or("", |serves| {
+            if serves { "; the old code still serves" } else { "; nothing serves" }
+        });
+        let detail = format!("was not reloaded: {} {}{rest}", sent.what, failure.how);
+        let failed = Judgement::new(Verdict::Failed, detail).next("mend the cause and run again");
+        Some((Judgement { old_code_serves, ..failed }, failure.last_lines()))
     }
 
     /// Runs the unit's `verify` command for a consumer that would otherwise count as a success.
@@ -220,26 +284,47 @@ impl<'a, 'b> Observer<'a, 'b> {
 
     fn judge(&self, index: usize, is_busy: bool) -> Judgement {
         let (consumer, assessment) = (&self.consumers.list[index], &self.assessments[index]);
+        let session = self.consumers.session(consumer).filter(|_| consumer.sent.is_some());
+        let session = session.filter(|_| !assessment.has_responded);
+        let is_typed = session.is_some_and(|session| session.way == Way::Typed);
+        if is_typed
+            && consumer.is_ancestor()
+            && matches!(assessment.standing, Standing::Behind { .. })
+        {
+            let detail =
+                "is running this command, and this version of it cannot be asked to reload";
+            return Judgement::new(Verdict::Pending, detail)
+                .next("type /reload in it when the turn is over");
+        }
+        let unanswered = session
+            .map(|_| ("it did not reload".into(), "type /reload in it, and run again".into()));
+        let is_busy = is_busy || session.is_some_and(|session| session.is_queued);
         let situation = Situation {
             is_alive: self.consumers.is_alive(consumer),
             is_busy,
             is_ancestor: is_busy && consumer.is_ancestor(),
             sent: consumer.sent.as_ref().map(|sent| sent.what.as_str()),
             has_responded: assessment.has_responded,
-            obstacle: consumer.obstacle.as_ref(),
+            obstacle: consumer.obstacle.as_ref().or(unanswered.as_ref()),
         };
         conclude(&assessment.standing, &situation, self.consumers.unit(consumer))
     }
 
     /// Keeps what the next run needs to know about a consumer without the probe.
     fn remember(&self, consumer: &Consumer, standing: &Standing) -> Result<()> {
-        let Witness::Files { record, .. } = &consumer.witness else { return Ok(()) };
+        let (Witness::Files { record, .. } | Witness::Host { record, .. }) = &consumer.witness
+        else {
+            return Ok(());
+        };
         let (unit, mut record) = (self.consumers.unit(consumer), record.clone());
         let now = unprobed::held(self.expected, unit);
         let stamps = now.values().filter_map(|held| held.stamp.clone()).collect();
         record.move_on_to(&stamps);
         match standing {
             Standing::Current(_) | Standing::Untouched => {
+                if let Witness::Host { account: Ok(account), .. } = &consumer.witness {
+                    record.generation = account.generation;
+                }
                 record.is_proven = *standing != Standing::Untouched;
                 record.entries =
                     self.consumers.entry_texts.iter().map(|text| text.hash.clone()).collect();
@@ -258,6 +343,7 @@ pub fn applied(consumers: &Consumers, consumer: &Consumer, judgement: Judgement)
     let unit = consumers.unit(consumer);
     let evidence = match consumers.probe(consumer) {
         Some(_) => "probe",
+        None if matches!(consumer.witness, Witness::Host { .. }) => "host",
         None if unit.reload.state_file.is_some() && judgement.verdict != Verdict::Inferred => {
             "state-file"
         }

@@ -50,7 +50,7 @@ fn is_new_to(consumers: &Consumers, consumer: &Consumer, source: &Source) -> boo
         Witness::Probe { index, .. } => (consumers.registry.probes[*index].journal)
             .instances_of(&source.path)
             .any(|(_, instance)| !instance.is_unfinished && instance.hash.as_ref() == Some(&hash)),
-        Witness::Files { record, .. } => {
+        Witness::Files { record, .. } | Witness::Host { record, .. } => {
             record.held_file(&source.path).is_some_and(|held| held.hash == hash)
         }
     };

@@ -3,20 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::act::{self, Action};
+use super::act::Action;
+use super::apply::{Apply, Memory};
 use super::consumers::Consumers;
-use super::files::Files;
-use super::observe::{self, Observer};
 use super::{Job, precheck};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Format, Graph, Role, marked};
 use crate::project::Selection;
-use crate::report::{Applied, Live, Section};
+use crate::report::{Live, Section};
 use crate::stamp::{Candidate, Mode, Plan, audit};
 use crate::state::State;
 use crate::tree::write::{Change, Outcome};
 use crate::tree::{self, Shelf, disk};
-use crate::verdict::{Expected, Situation, Verdict, conclude};
+use crate::verdict::Expected;
 use crate::workers::Background;
 
 pub struct Round<'a> {
@@ -30,7 +29,7 @@ pub struct Round<'a> {
 
 impl Round<'_> {
     /// Returns the file that changed meanwhile, if the round must be repeated.
-    pub fn run(&mut self, mode: &Mode) -> Result<Option<PathBuf>> {
+    pub fn run(&mut self, mode: &Mode, memory: &mut Memory) -> Result<Option<PathBuf>> {
         let (graph, job) = (self.graph, self.job);
         let shelf = self.state.shelf(&self.selection.folder)?;
         let (restored, _clearing) =
@@ -42,21 +41,28 @@ impl Round<'_> {
             // An editor may have been in the middle of its save.
             return Ok(changed_file(graph, None));
         }
-        let mut consumers = Consumers::find(self.selection, graph, self.state);
+        let asks = job.reloads.then_some(self.live);
+        let mut consumers = Consumers::find(self.selection, graph, self.state, asks);
         if let Some(error) = consumers.unreadable.take().filter(|_| job.reloads) {
             return Err(error);
         }
         let (plan, actions) = self.plan(mode, &consumers)?;
-        let targets: Vec<_> = (consumers.list.iter().zip(&actions))
-            .filter_map(|(consumer, action)| action.describe(consumer).map(|_| consumer))
-            .collect();
+        refuse_unloadable_stamps(&consumers, &plan)?;
+        let apply = Apply::new(job, &consumers, &plan, actions, self.live);
+        let targets = apply.targets(&consumers);
         if job.reloads {
             self.section.add_problems(consumers.second_instances());
             self.section.add_problems(precheck::compile(&consumers, &targets, self.live)?);
         }
         if job.is_dry_run && !self.section.has_errors() {
             self.section.set_stamped(self.selection, graph, &plan, true);
-            self.report_plan(&plan, &consumers, &actions);
+            if job.reloads {
+                self.section.set_applied(
+                    self.selection,
+                    apply.planned(&consumers),
+                    &consumers.notes,
+                );
+            }
             return Ok(None);
         }
 
@@ -82,14 +88,7 @@ impl Round<'_> {
             return Ok(changed);
         }
 
-        act::send(&mut consumers, &actions);
-        let files = Files::default();
-        let expected = Expected::new(graph, &plan, &files, true);
-        let verdicts = Observer::new(&mut consumers, &expected, self.live).verdicts()?;
-        let is_final =
-            |(_, one): &(usize, Applied)| matches!(one.verdict, Verdict::Failed | Verdict::Pending);
-        let changed =
-            if verdicts.iter().any(is_final) { None } else { changed_file(graph, Some(&plan)) };
+        let (verdicts, changed) = apply.run(&mut consumers, memory)?;
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
         Ok(changed)
     }
@@ -177,42 +176,30 @@ impl Round<'_> {
         }
         Ok(outcome)
     }
+}
 
-    fn report_plan(&mut self, plan: &Plan, consumers: &Consumers, actions: &[Action]) {
-        if !self.job.reloads {
-            return;
-        }
-        let expected = Expected::new(self.graph, plan, &consumers.files, false);
-        let planned = consumers.list.iter().zip(actions).map(|(consumer, action)| {
-            let situation = Situation {
-                is_alive: true,
-                obstacle: action.obstacle.as_ref(),
-                ..Situation::default()
-            };
-            let standing = consumers.assess(consumer, &expected).standing;
-            let applied = observe::applied(
-                consumers,
-                consumer,
-                conclude(&standing, &situation, consumers.unit(consumer)),
-            );
-            let action = action.describe(consumer);
-            (
-                consumer.unit,
-                Applied { next: applied.next.filter(|_| action.is_none()), action, ..applied },
-            )
-        });
-        self.section.set_applied(self.selection, planned.collect(), &consumers.notes);
-    }
+fn refuse_unloadable_stamps(consumers: &Consumers, plan: &Plan) -> Result<()> {
+    let rejects = consumers.list.iter().find(|consumer| {
+        consumers.session(consumer).is_some_and(|session| session.all_read_since.is_some())
+    });
+    let Some(consumer) = rejects.filter(|_| plan.edits().next().is_some() && !plan.is_strip())
+    else {
+        return Ok(());
+    };
+    let message = format!("{} cannot import a file that has a stamp", consumer.process);
+    Err(Error::new(message)
+        .help("it needs none: run `bump-reload init`, or pass `--stamps loader`"))
 }
 
 fn choose_actions(consumers: &Consumers, expected: &Expected) -> Vec<Action> {
-    let choose =
-        |consumer| Action::choose(consumers, consumer, &consumers.assess(consumer, expected));
+    let choose = |consumer| {
+        Action::choose(consumers, consumer, &consumers.assess(consumer, expected), expected)
+    };
     consumers.list.iter().map(choose).collect()
 }
 
 /// A module that no longer holds what was read, or what `written` put there.
-fn changed_file(graph: &Graph, written: Option<&Plan>) -> Option<PathBuf> {
+pub(super) fn changed_file(graph: &Graph, written: Option<&Plan>) -> Option<PathBuf> {
     let has_changed = |&id: &usize| {
         let module = &graph.modules[id];
         let text = written.map_or(module.source.text.as_str(), |plan| plan.text(graph, id));

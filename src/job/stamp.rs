@@ -3,9 +3,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::apply::Memory;
+use super::consumers::Consumers;
 use super::round::Round;
 use crate::error::{Error, Result};
-use crate::graph::Loader;
+use crate::graph::{Graph, Loader};
 use crate::project::Selection;
 use crate::report::{Live, Section};
 use crate::stamp::Mode;
@@ -20,6 +22,8 @@ pub struct Job {
     pub mode: Mode,
     pub reloads: bool,
     pub is_dry_run: bool,
+    /// Restarts need no further approval.
+    pub is_yes: bool,
 }
 
 impl Job {
@@ -30,12 +34,14 @@ impl Job {
         let began = Instant::now();
         let mut earlier = Vec::new();
         let mut mode = self.mode.clone();
+        let mut memory = Memory::default();
         for number in 1.. {
+            let selection = &*memory.with_successors(selection);
             let graph = selection.graph(loader)?;
             let section = Section::new(selection, &graph);
             let mut round =
                 Round { job: self, selection, state: &state, graph: &graph, live, section };
-            let unsettled = round.run(&mode)?;
+            let unsettled = round.run(&mode, &mut memory)?;
             let mut section = round.section;
             section.add_earlier(std::mem::take(&mut earlier));
             let Some(file) = unsettled else { return Ok(section) };
@@ -56,4 +62,40 @@ impl Job {
         }
         unreachable!("the last round returns")
     }
+}
+
+/// Joins the selections of a project that one process has loaded, so that it is reloaded once.
+pub fn merge_by_process(selections: Vec<Selection>, loader: &mut Loader) -> Vec<Selection> {
+    let Some(state) = (selections.len() > 1).then(State::open).and_then(Result::ok) else {
+        return selections;
+    };
+    let mut merged: Vec<(Selection, Vec<Tie>)> = Vec::new();
+    for mut selection in selections {
+        let mut ties =
+            selection.graph(loader).map_or(Vec::new(), |graph| ties(&selection, &graph, &state));
+        let shares = |(other, known): &mut (Selection, Vec<Tie>)| {
+            other.folder == selection.folder && known.iter().any(|tie| ties.contains(tie))
+        };
+        for (mut other, known) in merged.extract_if(.., shares).collect::<Vec<_>>() {
+            other.units.append(&mut selection.units);
+            other.is_chosen.append(&mut selection.is_chosen);
+            selection = other;
+            ties.extend(known);
+        }
+        merged.push((selection, ties));
+    }
+    merged.into_iter().map(|(selection, _)| selection).collect()
+}
+
+/// A process, or the name of a host or a job whose processes only a slow question would reveal.
+type Tie = String;
+
+fn ties(selection: &Selection, graph: &Graph, state: &State) -> Vec<Tie> {
+    let consumers = Consumers::find(selection, graph, state, None);
+    let processes =
+        consumers.list.iter().map(|one| one.named.as_ref().unwrap_or(&one.process).key());
+    let hosts = selection.chosen().flat_map(|unit| unit.hosts()).map(|host| host.name().to_owned());
+    let jobs =
+        selection.chosen().filter_map(|unit| Some(unit.reload.supervisor.as_ref()?.to_string()));
+    processes.chain(hosts).chain(jobs).collect()
 }

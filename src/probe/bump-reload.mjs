@@ -11,12 +11,12 @@ import os from "node:os";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { types } from "node:util";
-import { threadId } from "node:worker_threads";
+import { MessageChannel, threadId } from "node:worker_threads";
 
 const PROTOCOL = 1;
 const SHARED = Symbol.for("bump-reload");
 const MAX_SOCKET_PATH = 100;
-const MAX_REQUEST = 65_536;
+const MAX_REQUEST = 16 << 20;
 const REGISTRATION_CHECK_MS = 2000;
 
 /**
@@ -28,7 +28,15 @@ const REGISTRATION_CHECK_MS = 2000;
 /**
  * @typedef {{ fs: typeof fs, createHash: typeof createHash }} Builtins
  * @typedef {ReturnType<typeof createTracer>} Tracer
- * @typedef {{ request?: string, protocol?: number, handle?: number, url?: string }} Request
+ * @typedef {object} Request
+ * @property {string} [request]
+ * @property {number} [protocol]
+ * @property {number} [handle]
+ * @property {string} [url]
+ * @property {Record<string, string>} [stamps]
+ *
+ * @typedef {["stamps" | "restored", string, string | undefined]} Override
+ *   Sets or clears a file's value in one of the tracer's two tables.
  */
 
 /**
@@ -55,6 +63,12 @@ export function hot(url, options = {}) {
 function createTracer({ fs, createHash }, { shared, self }) {
   /** @type {Map<string, Map<string, string>>} Importer to imported file to its latest import. */
   const imports = new Map();
+  const tables = {
+    /** @type {Map<string, string>} The stamps that the tool has sent for us to add. */
+    stamps: new Map(),
+    /** @type {Map<string, string>} The queries that the host's loader is about to drop. */
+    restored: new Map(),
+  };
   /** @param {string} url */
   const fileOf = (url) => url.replace(/[?#].*/s, "");
   /** @param {Uint8Array} bytes */
@@ -75,15 +89,58 @@ function createTracer({ fs, createHash }, { shared, self }) {
    * @param {string} specifier
    * @param {string} url
    */
-  function imported(importer, specifier, url) {
-    const from = fileOf(importer ?? "");
+  function imported(importer = "", specifier, url) {
+    const from = fileOf(importer);
     if (!url.startsWith("file:") || from === self) return;
+    // The companion records this one, under the name of the file that really made it.
+    if (specifier.startsWith("/") && tables.restored.has(fileOf(url))) return;
     // An `import()` in a hot path must not grow the journal.
     const known = imports.get(from) ?? new Map();
-    const [file, spelled] = [fileOf(url), `${specifier} ${url}`];
+    const [file, spelled] = [fileOf(url), `${importer} ${specifier} ${url}`];
     if (known.get(file) === spelled) return;
     imports.set(from, known.set(file, spelled));
-    record({ import: { from, specifier, url } });
+    record({ import: { from: importer, specifier, url } });
+  }
+
+  /** @param {Override} change */
+  function override([table, file, value]) {
+    if (value === undefined) tables[table].delete(file);
+    else tables[table].set(file, value);
+  }
+
+  /** @param {string} url */
+  function stamped(url) {
+    const stamp = tables.stamps.get(fileOf(url));
+    if (stamp === undefined) return url;
+    const parsed = new URL(url);
+    parsed.searchParams.set("v", stamp);
+    return parsed.href;
+  }
+
+  /**
+   * The URL to load in place of the one that was resolved.
+   *
+   * @param {string | undefined} importer
+   * @param {string} specifier
+   * @param {string} url
+   */
+  function redirect(importer, specifier, url) {
+    const restored = specifier.startsWith("/") ? tables.restored.get(url) : undefined;
+    return fileOf(importer ?? "") === self ? url : stamped(url + (restored ?? ""));
+  }
+
+  /**
+   * @template {{ url: string }} Result
+   * @param {string} specifier
+   * @param {{ parentURL?: string, conditions: readonly string[] }} context
+   * @param {Result} result What Node's next resolve hook gave.
+   * @returns {Result}
+   */
+  function afterResolve(specifier, { parentURL, conditions }, result) {
+    const isRequire = [...conditions].includes("require");
+    const url = isRequire ? result.url : redirect(parentURL, specifier, result.url);
+    imported(parentURL, specifier, url);
+    return url === result.url ? result : { ...result, url };
   }
 
   /**
@@ -137,7 +194,9 @@ function createTracer({ fs, createHash }, { shared, self }) {
     const bytes = view instanceof Uint8Array ? view : undefined;
     const text = bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : source;
     const marked = format === "module" || format === "module-typescript";
-    loaded(url, bytes ?? fileBehind(url, source, askedAt), marked);
+    // Node has one instance of a CommonJS file, whatever the query.
+    const instance = format?.startsWith("commonjs") ? fileOf(url) : url;
+    loaded(instance, bytes ?? fileBehind(url, source, askedAt), marked);
     return marked ? { ...result, source: `${text}${marker(url)}` } : result;
   }
 
@@ -154,7 +213,8 @@ function createTracer({ fs, createHash }, { shared, self }) {
     return bytes;
   }
 
-  return { record, imported, loaded, marker, afterLoad, wasImported, history };
+  const hooks = { afterResolve, afterLoad, redirect, marker };
+  return { ...hooks, record, imported, loaded, override, stamped, hashOf, wasImported, history };
 }
 
 /** Before these releases, any `registerHooks` load hook breaks `require` in imported CommonJS. */
@@ -168,10 +228,8 @@ function hasSoundSyncHooks() {
 function hookNode(tracer) {
   nodeModule.registerHooks({
     resolve(specifier, context, next) {
-      const importer = context.parentURL;
-      const result = next(specifier, context);
-      tracer.imported(importer, specifier, result.url);
-      return result;
+      // Later hooks may change the context in place.
+      return tracer.afterResolve(specifier, { ...context }, next(specifier, context));
     },
     load(url, context, next) {
       const askedAt = Date.now();
@@ -214,21 +272,25 @@ function hookOlderNode(tracer, settings) {
   const hooks = `
     import fs from "node:fs";
     import { createHash } from "node:crypto";
-    let tracer;
-    export function initialize(settings) {
-      tracer = (${createTracer})({ fs, createHash }, settings);
+    import { receiveMessageOnPort } from "node:worker_threads";
+    let tracer, port;
+    export function initialize(data) {
+      tracer = (${createTracer})({ fs, createHash }, data);
+      port = data.port;
     }
     export async function resolve(specifier, context, next) {
-      const importer = context.parentURL;
-      const result = await next(specifier, context);
-      tracer.imported(importer, specifier, result.url);
-      return result;
+      for (let next; (next = receiveMessageOnPort(port)); ) tracer.override(next.message);
+      return tracer.afterResolve(specifier, { ...context }, await next(specifier, context));
     }
     export async function load(url, context, next) {
       const askedAt = Date.now();
       return tracer.afterLoad(url, await next(url, context), askedAt);
     }`;
-  nodeModule.register(`data:text/javascript,${encodeURIComponent(hooks)}`, { data: settings });
+  const { port1, port2: port } = new MessageChannel();
+  const options = { data: { ...settings, port }, transferList: [port] };
+  nodeModule.register(`data:text/javascript,${encodeURIComponent(hooks)}`, options);
+  const { override } = tracer;
+  tracer.override = (change) => (override(change), port1.postMessage(change));
   wrapRequire(tracer);
 }
 
@@ -243,12 +305,26 @@ function urlOf(name) {
 }
 
 /**
+ * Bun skips `onLoad` unless a name ends like an extension, which `?v=1.2` does not.
+ *
+ * @param {string} url
+ */
+function bunName(url) {
+  const name = fileURLToPath(url) + url.replace(/^[^?]*/, "");
+  const extension = /(\.\w+)\?.*\.[^a-z.][^.]*$/i.exec(name)?.[1];
+  return extension ? `${name}&${extension}` : name;
+}
+
+/**
  * @param {Tracer} tracer
  * @param {object} cache `require.cache`, which on Bun lists ES modules too.
  */
 function hookBun(tracer, cache) {
   /** @type {Map<string, Bun.OnResolveArgs>} Bun hides the query of a `file:` URL until it loads. */
   const awaitingQuery = new Map();
+  /** @type {Map<string, string>} Bun names an importer without its query, so we take the newest. */
+  const newest = new Map();
+  const importerOf = (/** @type {string} */ file) => newest.get(file) ?? urlOf(file);
   let isResolving = false;
 
   /** @param {Bun.OnResolveArgs} request */
@@ -259,12 +335,14 @@ function hookBun(tracer, cache) {
     try {
       const found = Bun.resolveSync(specifier, path.dirname(importer));
       if (!path.isAbsolute(found)) return undefined;
-      const mayHideQuery = path.isAbsolute(specifier) && /\.(m?[jt]s|json)$/.test(found);
+      const resolved = urlOf(found);
+      const isRequire = request.kind?.startsWith("require");
+      const url = isRequire ? resolved : tracer.redirect(urlOf(importer), specifier, resolved);
+      const name = bunName(url);
+      const mayHideQuery = path.isAbsolute(specifier) && /\.(m?[jt]s|json)$/.test(name);
       if (mayHideQuery) awaitingQuery.set(found, request);
-      if (!mayHideQuery || found in cache) tracer.imported(urlOf(importer), specifier, urlOf(found));
-      // Bun skips `onLoad` unless a name ends like an extension, which `?v=1.2` does not.
-      const extension = /(\.\w+)\?.*\.[^a-z.][^.]*$/i.exec(found)?.[1];
-      if (extension && !(found in cache)) return { path: `${found}&${extension}` };
+      if (!mayHideQuery || found in cache) tracer.imported(importerOf(importer), specifier, url);
+      if (url !== resolved || (name !== found && !(found in cache))) return { path: name };
     } catch {
       // Bun's own attempt will report it.
     } finally {
@@ -277,7 +355,8 @@ function hookBun(tracer, cache) {
   function onLoad({ path: name }) {
     const [url, file] = [urlOf(name), name.replace(/\?.*/s, "")];
     const asked = awaitingQuery.get(file);
-    if (asked) tracer.imported(urlOf(asked.importer), asked.path, url);
+    if (asked) tracer.imported(importerOf(asked.importer), asked.path, url);
+    newest.set(file, url);
     awaitingQuery.delete(file);
     const bytes = attempt(() => fs.readFileSync(file));
     // Supplying a file's contents overrides import attributes and the host's own plugins.
@@ -419,6 +498,21 @@ function register(tracer, shared, header, answer) {
 }
 
 /**
+ * The file that changes when the host is upgraded: its package's manifest, or its own binary.
+ *
+ * @param {Tracer} tracer
+ * @param {string | undefined} main
+ */
+function installOf(tracer, main = "") {
+  if (process.argv[1]?.startsWith("/$bunfs/")) return { file: process.execPath };
+  const folder = /^.*\/node_modules\/(@[^/]+\/)?[^/]+\//.exec(main)?.[0];
+  if (!folder) return undefined;
+  const file = `${folder}package.json`;
+  const isAsStarted = fs.statSync(file).ctimeMs < Date.now() - process.uptime() * 1000;
+  return { file, hash: isAsStarted ? tracer.hashOf(fs.readFileSync(file)) : undefined };
+}
+
+/**
  * Registers this process and hooks its loader. Returns nothing on a runtime without hooks.
  *
  * @param {(request: Request) => void} onRequest
@@ -434,10 +528,13 @@ function startTracing(onRequest) {
   const settings = { shared, self };
   const tracer = createTracer({ fs, createHash }, settings);
   const require = nodeModule.createRequire(import.meta.url);
+  const main = threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined;
   const header = {
     protocol: PROTOCOL,
     runtime: isBun ? "bun" : "node",
-    main: threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined,
+    main,
+    install: attempt(() => installOf(tracer, main)),
+    takesStamps: true,
     earlier: Object.keys(require.cache).filter(path.isAbsolute).map(urlOf),
   };
   register(tracer, shared, header, (request) => {
@@ -456,14 +553,27 @@ function createProbe() {
   let handles = 0;
   let generation = 0;
 
+  /** What a companion fills in, for a host that reloads itself. */
+  const host = { reload() {} };
+
   const tracer = attempt(() =>
-    startTracing(({ request, handle, url }) => {
+    startTracing(({ request, handle, url, stamps }) => {
+      if (stamps) addStamps(stamps);
       if (request === "reload" && handle !== undefined) void reloads[Number(handle)]?.();
+      if (request === "reload-host") host.reload();
       if (request === "outcome" && url !== undefined) askOutcome(url);
     }),
   );
   /** @param {object} event */
   const record = (event) => tracer?.record(event);
+
+  /** @param {Record<string, string>} stamps By file. */
+  function addStamps(stamps) {
+    for (const [file, stamp] of Object.entries(stamps)) {
+      tracer?.override(["stamps", pathToFileURL(file).href, stamp]);
+    }
+    record({ stamps });
+  }
 
   /**
    * Importing a URL again gives the result of the host's own import, error included.
@@ -539,10 +649,14 @@ function createProbe() {
     };
   }
 
-  return { hot: load, evaluated: (/** @type {string} */ url) => record({ evaluated: url }) };
+  const evaluated = (/** @type {string} */ url) => record({ evaluated: url });
+  return { hot: load, evaluated, tracer, host };
 }
 
 /** One probe serves the process, however many copies of this file it imports. */
 const probe = /** @type {Record<symbol, ReturnType<typeof createProbe>>} */ (
   /** @type {unknown} */ (globalThis)
 )[SHARED] ??= createProbe();
+
+/** For the companions that `bump-reload init` installs. It may change in any release. */
+export const internals = { probe, attempt, describe, bunName };

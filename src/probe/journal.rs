@@ -1,11 +1,11 @@
 //! What a probe has recorded: one header line, then one event a line.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{ModuleUrl, PROTOCOL};
+use super::{ModuleUrl, PROTOCOL, Session, session};
 use crate::stamp::specifier;
 
 #[derive(Default)]
@@ -13,6 +13,12 @@ pub struct Journal {
     pub runtime: Runtime,
     /// The file that the process was started with.
     pub main: Option<PathBuf>,
+    pub install: Option<Install>,
+    /// It can add stamps as the runtime resolves.
+    pub takes_stamps: bool,
+    /// The stamps that it has been told to add.
+    pub stamps: HashMap<PathBuf, String>,
+    pub session: Option<Session>,
     /// The calls to `hot()`, by number.
     pub handles: BTreeMap<u32, Handle>,
     /// The number of lines read, which also dates each event.
@@ -22,6 +28,15 @@ pub struct Journal {
     instances: HashMap<PathBuf, HashMap<String, Instance>>,
     /// By importing file, which is empty for the main one, and then by specifier.
     imports: HashMap<PathBuf, HashMap<String, Import>>,
+    /// The newest import of each file by its absolute path, which is how jiti names an entry.
+    by_path: HashMap<PathBuf, ModuleUrl>,
+}
+
+/// A file that changes when the host is upgraded.
+#[derive(Deserialize)]
+pub struct Install {
+    pub file: PathBuf,
+    pub hash: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
@@ -45,6 +60,12 @@ pub struct Instance {
     pub is_unfinished: bool,
     pub error: Option<String>,
     pub was_asked: bool,
+    /// The host's loader evaluated it, and reads the file anew on each reload.
+    pub is_transpiled: bool,
+    /// The runtime loaded it as an ES module, so another URL would give another instance.
+    pub is_module: bool,
+    /// Its own imports, by specifier.
+    pub imports: HashMap<String, Import>,
 }
 
 #[derive(Clone)]
@@ -82,7 +103,11 @@ pub enum HandleState {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Header {
+    install: Option<Install>,
+    #[serde(default)]
+    takes_stamps: bool,
     runtime: Runtime,
     main: Option<PathBuf>,
     /// What was in `require.cache` before the probe began.
@@ -94,6 +119,9 @@ struct Header {
 enum Event {
     Import { from: String, specifier: String, url: String },
     Load { url: String, hash: Option<String>, marked: bool },
+    Transpiled { url: String, hash: Option<String>, native: String },
+    Stamps(HashMap<PathBuf, String>),
+    Session(session::Event),
     Untraced(String),
     Evaluated(String),
     Asked(String),
@@ -124,6 +152,34 @@ impl Journal {
 
     pub fn import(&self, from: &Path, specifier: &str) -> Option<&Import> {
         self.imports.get(from)?.get(specifier)
+    }
+
+    /// The URL that an import of `file`, spelled so, would get now.
+    pub fn url_for(&self, file: &Path, spelled: &str) -> ModuleUrl {
+        match self.stamps.get(file) {
+            Some(stamp) => ModuleUrl::new(file, &specifier::with_stamp(spelled, Some(stamp))),
+            None => ModuleUrl::new(file, spelled),
+        }
+    }
+
+    /// `base`, with a suffix if the process has loaded `file` under it.
+    pub fn unused_stamp(&self, file: &Path, base: &str) -> String {
+        let used: HashSet<_> =
+            self.instances_of(file).filter_map(|(tail, _)| specifier::stamp(tail)).collect();
+        let mut all = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}.{n}")));
+        all.find(|stamp| !used.contains(stamp.as_str())).expect("there is no last suffix")
+    }
+
+    /// Whether the runtime answered an import of this URL from before the probe began.
+    pub fn was_cached_unseen(&self, file: &Path, stamp: &str) -> bool {
+        let is_it = |import: &Import| import.to.file == file && import.to.stamp() == Some(stamp);
+        match self.instances_of(file).find(|(tail, _)| specifier::stamp(tail) == Some(stamp)) {
+            Some((_, instance)) => instance.hash.is_none(),
+            None => {
+                self.instances_of(file).all(|(_, one)| !one.is_transpiled)
+                    && self.imports.values().flat_map(HashMap::values).any(is_it)
+            }
+        }
     }
 
     /// Whether the instance of `from` that made this import went on to finish.
@@ -170,11 +226,7 @@ impl Journal {
 
     /// Of the imports that `keep` accepts, the newest for each file, oldest first.
     pub fn latest_imports(&self, from: &Path, keep: impl Fn(&Import) -> bool) -> Vec<&Import> {
-        let mut imports: Vec<_> = self.imports_of(from).filter(|import| keep(import)).collect();
-        imports.sort_by_key(|import| (import.to.file.as_os_str(), usize::MAX - import.position));
-        imports.dedup_by_key(|import| import.to.file.as_os_str());
-        imports.sort_by_key(|import| import.position);
-        imports
+        latest(self.imports_of(from).filter(|import| keep(import)))
     }
 
     /// Whether importing `file` under `stamp` could give anything but the running instance of
@@ -189,7 +241,8 @@ impl Journal {
         let must_finish = || !may_fail || self.has_finished(file);
         let is_superseded = |old: &Instance| {
             self.instances_of(file).any(|(tail, new)| {
-                let is_other = specifier::stamp(tail).is_some_and(|other| other != stamp);
+                let is_other = specifier::stamp(tail).is_some_and(|other| other != stamp)
+                    || new.is_transpiled && new.hash != old.hash;
                 new.position > old.position && !new.is_unfinished && is_other
             })
         };
@@ -209,6 +262,7 @@ impl Journal {
         }
         let header: Header = serde_json::from_value(json).ok()?;
         (self.runtime, self.main) = (header.runtime, header.main);
+        (self.install, self.takes_stamps) = (header.install, header.takes_stamps);
 
         header.earlier.iter().try_for_each(|url| self.add_load(url, Instance::default()))
     }
@@ -217,16 +271,31 @@ impl Journal {
         let position = self.position;
         match event {
             Event::Import { from, specifier, url } => {
-                let from = ModuleUrl::parse(&from).map(|url| url.file).unwrap_or_default();
                 let to = ModuleUrl::parse(&url)?;
+                if specifier.starts_with('/') {
+                    self.by_path.insert(to.file.clone(), to.clone());
+                }
                 let import = Import { position, specifier: specifier.clone(), to, url };
+                self.update(&from, |one| {
+                    drop(one.imports.insert(specifier.clone(), import.clone()))
+                });
+                let from = ModuleUrl::parse(&from).map(|url| url.file).unwrap_or_default();
                 self.imports.entry(from).or_default().insert(specifier, import);
+            }
+            Event::Transpiled { url, hash, native } => self.add_transpiled(&url, hash, &native)?,
+            Event::Stamps(stamps) => self.stamps.extend(stamps),
+            Event::Session(event) => {
+                let native_url = |file: &Path| {
+                    self.by_path.get(file).cloned().unwrap_or_else(|| ModuleUrl::new(file, ""))
+                };
+                self.session.get_or_insert_default().add(event, position, native_url);
             }
             Event::Load { url, hash, marked: is_unfinished } => {
                 let instance = Instance {
                     position,
                     hash,
                     is_traced: true,
+                    is_module: is_unfinished,
                     is_unfinished,
                     ..Instance::default()
                 };
@@ -246,7 +315,24 @@ impl Journal {
         Some(())
     }
 
-    /// A runtime keeps the first load of a URL, unless that one failed.
+    fn add_transpiled(&mut self, url: &str, hash: Option<String>, native: &str) -> Option<()> {
+        // jiti transpiles what the runtime could not load, and will do so again for that URL.
+        let native = ModuleUrl::parse(native)?;
+        if self.instance(&native).is_some_and(|failed| failed.is_unfinished) {
+            self.instances.get_mut(&native.file)?.remove(&native.tail);
+        }
+        let instance = Instance {
+            position: self.position,
+            hash,
+            is_traced: true,
+            is_unfinished: true,
+            is_transpiled: true,
+            ..Instance::default()
+        };
+        self.add_load(url, instance)
+    }
+
+    /// A runtime keeps the first load of a URL, unless that one failed or Bun was told to forget it.
     fn add_load(&mut self, url: &str, new: Instance) -> Option<()> {
         let new = Instance { url: url.to_owned(), ..new };
         let url = ModuleUrl::parse(url)?;
@@ -256,7 +342,7 @@ impl Journal {
             Some(old) if old.is_unfinished && old.was_asked && old.error.is_none() => {
                 old.error = Some("the host's import failed".into());
             }
-            Some(old) if !old.is_unfinished => {}
+            Some(old) if !old.is_unfinished && self.runtime == Runtime::Node => {}
             _ => drop(instances.insert(url.tail, new)),
         }
         Some(())
@@ -305,4 +391,13 @@ impl Journal {
             (handle.state, handle.message) = (state, message);
         }
     }
+}
+
+/// The newest import of each file, oldest first.
+pub fn latest<'a>(imports: impl Iterator<Item = &'a Import>) -> Vec<&'a Import> {
+    let mut imports: Vec<_> = imports.collect();
+    imports.sort_by_key(|import| (import.to.file.as_os_str(), usize::MAX - import.position));
+    imports.dedup_by_key(|import| import.to.file.as_os_str());
+    imports.sort_by_key(|import| import.position);
+    imports
 }

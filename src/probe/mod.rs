@@ -3,14 +3,24 @@
 mod journal;
 mod module_url;
 mod registry;
+mod session;
 mod socket;
 
-pub use journal::{Handle, HandleState, Import, Instance, Journal, Runtime};
+pub use journal::{Handle, HandleState, Import, Install, Instance, Journal, Runtime, latest};
 pub use module_url::ModuleUrl;
 pub use registry::{Probe, Registry};
+pub use session::{Extension, Session, Way};
 pub use socket::Request;
 
 pub const SOURCE: &str = include_str!("bump-reload.mjs");
+/// The files of pi's companion, in an order in which each finds what it imports.
+pub const PI_COMPANION: [(&str, &str); 4] = [
+    (FILE_NAME, SOURCE),
+    ("jiti.mjs", include_str!("jiti.mjs")),
+    ("pi-session.mjs", include_str!("pi-session.mjs")),
+    ("index.ts", include_str!("pi-entry.mjs")),
+];
+pub const FILE_NAME: &str = "bump-reload.mjs";
 const PROTOCOL: u32 = 1;
 
 /// Whether a file is a copy of the probe, of any version and below any licence header.

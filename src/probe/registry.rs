@@ -1,6 +1,6 @@
 //! The living probes in the state folder: `PID-THREAD.journal`, each with its `.sock`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,8 @@ use std::time::Duration;
 use super::{Journal, Request, socket};
 use crate::process::{self, Process};
 use crate::tree::disk::{self, name_of};
+
+const STAMPS_LIMIT: Duration = Duration::from_millis(200);
 
 pub struct Registry {
     folder: PathBuf,
@@ -94,6 +96,15 @@ impl Probe {
 
     pub fn send(&self, request: &Request) -> io::Result<()> {
         socket::send(&self.socket, request).map(drop)
+    }
+
+    /// Requests on separate connections may overtake each other, so this waits for the answer.
+    /// A process that is too busy to give one reads them in the order in which they came.
+    pub fn add_stamps(&self, stamps: &BTreeMap<PathBuf, String>) -> io::Result<()> {
+        match socket::ask(&self.socket, &Request::Stamp { stamps }, STAMPS_LIMIT) {
+            Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => Err(cause),
+            _ => Ok(()),
+        }
     }
 
     /// Whether the process answers within `limit`.

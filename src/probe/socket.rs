@@ -1,9 +1,10 @@
 //! Requests to a probe: one line of JSON each way, on a connection of its own.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
@@ -17,11 +18,17 @@ const CONNECT_LIMIT: Duration = Duration::from_millis(100);
 const MAX_ANSWER: u64 = 4096;
 
 #[derive(Serialize)]
-#[serde(tag = "request", rename_all = "lowercase")]
+#[serde(tag = "request", rename_all = "kebab-case")]
 pub enum Request<'a> {
     Ping,
     Reload {
         handle: u32,
+    },
+    /// Have the companion reload its host.
+    ReloadHost,
+    /// From now on, load each of these files under its stamp.
+    Stamp {
+        stamps: &'a BTreeMap<PathBuf, String>,
     },
     /// Record how the host's import of this URL ended.
     Outcome {

@@ -36,6 +36,11 @@ pub fn find(pid: i32) -> Option<Process> {
     })
 }
 
+pub fn pids() -> Vec<i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
 /// Bit `n - 1` is set where signal `n` has a handler.
 pub fn caught_signals(pid: i32) -> Option<u64> {
     u64::from_str_radix(&status(pid, "SigCgt:")?, 16).ok()

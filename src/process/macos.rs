@@ -26,6 +26,16 @@ pub fn find(pid: i32) -> Option<Process> {
     })
 }
 
+pub fn pids() -> Vec<i32> {
+    // No PID on macOS has more than five digits.
+    let mut pids = vec![0; 100_000];
+    // SAFETY: the kernel writes at most the size given.
+    let count =
+        unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&*pids) as i32) };
+    pids.truncate(usize::try_from(count).unwrap_or(0));
+    pids
+}
+
 /// Bit `n - 1` is set where signal `n` has a handler.
 pub fn caught_signals(pid: i32) -> Option<u64> {
     // The libc crate lacks `kinfo_proc`. These are its 64-bit size and offsets, by <sys/proc.h>.

@@ -1,5 +1,6 @@
 //! Process identity, liveness, signals and ancestry, on Linux and macOS.
 
+mod details;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
@@ -9,6 +10,7 @@ mod signal;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+pub use details::Details;
 pub use os::peer_pid;
 pub use signal::ReloadSignal;
 
@@ -29,6 +31,12 @@ pub struct Process {
 impl PartialEq for Process {
     fn eq(&self, other: &Self) -> bool {
         (self.pid, self.birth) == (other.pid, other.birth)
+    }
+}
+
+impl std::fmt::Display for Process {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "pid {} ({})", self.pid, self.name)
     }
 }
 
@@ -65,9 +73,25 @@ impl Process {
         self.started + TICK
     }
 
+    pub fn age(&self) -> Duration {
+        self.started.elapsed().unwrap_or_default()
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Self::find(self.parent).filter(|parent| parent.birth <= self.birth)
+    }
+
+    /// Itself, and then its ancestors.
+    pub fn lineage(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::parent).take(1000)
+    }
+
     pub fn descends_from(&self, ancestor: &Self) -> bool {
-        let parent = |child: &Self| Self::find(child.parent).filter(|p| p.birth <= child.birth);
-        std::iter::successors(parent(self), parent).take(1000).any(|found| found == *ancestor)
+        self.lineage().skip(1).any(|found| found == *ancestor)
+    }
+
+    pub fn is_child_of(&self, parent: &Self) -> bool {
+        self.parent == parent.pid
     }
 
     /// Its executable and that file's name, if it runs as our user and so is safe for us to run.

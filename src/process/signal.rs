@@ -50,4 +50,9 @@ impl Process {
         }
         kill(Pid::from_raw(self.pid), signal.0).map_err(|errno| errno.desc().to_owned())
     }
+
+    /// Ends it by `signal`, unless it has ended already. Only an approved restart may call this.
+    pub fn end(&self, signal: Signal) -> nix::Result<()> {
+        if self.is_alive() { kill(Pid::from_raw(self.pid), signal) } else { Ok(()) }
+    }
 }

@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer, de};
 
-use super::{Project, Reload, Unit, closest, discover};
+use super::{Delivery, Project, Reload, Restart, Unit, closest, discover};
 use crate::error::{Context, Error, Result};
 use crate::graph::Loader;
+use crate::host::{HostName, JobName};
 use crate::process::ReloadSignal;
 use crate::tree::disk;
 
@@ -22,13 +24,26 @@ struct Table {
     name: Option<String>,
     root: Option<String>,
     entries: Vec<String>,
+    #[serde(deserialize_with = "parsed")]
+    host: Option<HostName>,
+    #[serde(deserialize_with = "parsed")]
+    stamps: Option<Delivery>,
     pin: Vec<String>,
     checks: Vec<String>,
     verify: Option<String>,
     pid_file: Option<String>,
     state_file: Option<String>,
-    #[serde(deserialize_with = "signal")]
+    #[serde(deserialize_with = "parsed")]
     signal: Option<ReloadSignal>,
+    reload_command: Option<String>,
+    #[serde(deserialize_with = "parsed")]
+    restart: Option<Restart>,
+    restart_command: Option<String>,
+    #[serde(deserialize_with = "parsed")]
+    supervisor: Option<JobName>,
+    wrapper: bool,
+    #[serde(deserialize_with = "seconds")]
+    kill_after: Option<Duration>,
     #[serde(deserialize_with = "seconds")]
     timeout: Option<Duration>,
     #[serde(deserialize_with = "seconds")]
@@ -71,10 +86,20 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
             named.iter().map(|entry| existing("find the entry", entry)).collect::<Result<_>>()?
         }
     };
+    if table.signal.is_some() && table.reload_command.is_some() {
+        return Err(Error::new("`signal` and `reload-command` are two ways to reload; set one"));
+    }
+    if table.wrapper && table.supervisor.is_none() {
+        return Err(Error::new(
+            "`wrapper` needs `supervisor`, to say which job's main process it is",
+        ));
+    }
     let plain = Unit::new(&root, entries);
     Ok(Unit {
         name: table.name.unwrap_or(plain.name),
         pins: pins(&table.pin, folder)?,
+        host: table.host.map(HostName::host),
+        stamps: table.stamps,
         checks: table.checks,
         verify: table.verify,
         accept_inferred: table.accept_inferred,
@@ -83,6 +108,12 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
             pid_file: table.pid_file.map(|file| locate(folder, &file)),
             state_file: table.state_file.map(|file| locate(folder, &file)),
             signal: table.signal,
+            reload_command: table.reload_command,
+            restart: table.restart,
+            restart_command: table.restart_command,
+            supervisor: table.supervisor,
+            is_wrapped: table.wrapper,
+            kill_after: table.kill_after,
             timeout: table.timeout,
             settle: table.settle,
         },
@@ -143,8 +174,11 @@ fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Error {
 
 type Field<T, E> = std::result::Result<Option<T>, E>;
 
-fn signal<'de, D: Deserializer<'de>>(input: D) -> Field<ReloadSignal, D::Error> {
-    String::deserialize(input)?.parse().map(Some).map_err(de::Error::custom)
+/// Anything but a string is parsed as it is written, so that the error names the right values.
+fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(input: D) -> Field<T, D::Error> {
+    let value = toml::Value::deserialize(input)?;
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    text.parse().map(Some).map_err(de::Error::custom)
 }
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Field<Duration, D::Error> {

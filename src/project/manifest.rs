@@ -32,17 +32,18 @@ impl Manifest {
     }
 
     pub fn entries(&self) -> Result<Vec<PathBuf>> {
-        let mut entries = Vec::new();
-        for host in ["pi", "openclaw"] {
-            let named = self.json[host]["extensions"].as_array().into_iter().flatten();
-            for name in named.filter_map(Value::as_str) {
-                entries.extend(self.extension(host, name)?);
-            }
-        }
+        let mut entries = [self.extensions("pi")?, self.extensions("openclaw")?].concat();
         // These often name build output that does not exist yet, which is no fault.
         entries.extend(self.json["main"].as_str().and_then(|main| self.main(main)));
         self.exported(&self.json["exports"], &mut entries);
         Ok(entries)
+    }
+
+    /// The entries that are listed for one host.
+    pub fn extensions(&self, host: &str) -> Result<Vec<PathBuf>> {
+        let named = self.json[host]["extensions"].as_array().into_iter().flatten();
+        let found = named.filter_map(Value::as_str).map(|name| self.extension(host, name));
+        Ok(found.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// A host's list holds files, folders, patterns, and exclusions of what those found.
@@ -92,7 +93,7 @@ impl Manifest {
 }
 
 /// A folder is one extension if it has an index; otherwise each script and subfolder is one.
-fn extensions_in(folder: &Path) -> Vec<PathBuf> {
+pub fn extensions_in(folder: &Path) -> Vec<PathBuf> {
     let own = indexes(folder);
     if !own.is_empty() {
         return own;

@@ -4,15 +4,19 @@ mod config;
 mod discover;
 mod manifest;
 mod select;
+mod settings;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use globset::GlobSet;
 
+pub use config::{FILE_NAME as CONFIG_FILE, load};
+pub use discover::entries;
+pub use manifest::{Manifest, extensions_in};
 pub use select::{Selection, select};
+pub use settings::{Delivery, Reload, Restart, seconds};
 
-use crate::process::ReloadSignal;
+use crate::host::{HOSTS, Host};
 use crate::tree::disk::name_of;
 
 /// The units of one `bump-reload.toml`, or the one unit of a plain folder.
@@ -31,36 +35,41 @@ pub struct Unit {
     /// The entries of the project's other units.
     pub other_entries: Vec<PathBuf>,
     pub pins: GlobSet,
+    pub host: Option<&'static dyn Host>,
+    pub stamps: Option<Delivery>,
     pub checks: Vec<String>,
     pub verify: Option<String>,
     pub accept_inferred: bool,
     pub reload: Reload,
 }
 
-/// How to find and reload a unit's consumers. A flag overrides the setting of the same name.
-#[derive(Clone, Default)]
-pub struct Reload {
-    pub pids: Vec<i32>,
-    pub pid_file: Option<PathBuf>,
-    pub state_file: Option<PathBuf>,
-    pub signal: Option<ReloadSignal>,
-    pub timeout: Option<Duration>,
-    pub settle: Option<Duration>,
-}
-
 impl Unit {
-    fn new(root: &Path, entries: Vec<PathBuf>) -> Self {
+    pub fn new(root: &Path, entries: Vec<PathBuf>) -> Self {
         Self {
             name: name_of(root).to_owned(),
             root: root.to_owned(),
             entries,
             other_entries: Vec::new(),
             pins: GlobSet::empty(),
+            host: None,
+            stamps: None,
             checks: Vec::new(),
             verify: None,
             accept_inferred: false,
             reload: Reload::default(),
         }
+    }
+
+    /// The configured host, or those that the unit's files and their place suggest.
+    pub fn hosts(&self) -> Vec<&'static dyn Host> {
+        let suggested = || HOSTS.iter().copied().filter(|host| host.recognises(self)).collect();
+        self.host.map_or_else(suggested, |host| vec![host])
+    }
+
+    /// `None` where nothing is set, so that its imports decide.
+    pub fn delivery(&self) -> Option<Delivery> {
+        let by_host = self.host.filter(|host| !host.needs_stamps()).map(|_| Delivery::Loader);
+        self.stamps.or(by_host)
     }
 
     pub fn is_entry(&self, file: &Path) -> bool {
@@ -71,36 +80,6 @@ impl Unit {
     pub fn show(&self, file: &Path) -> String {
         file.strip_prefix(&self.root).unwrap_or(file).display().to_string()
     }
-}
-
-impl Reload {
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            pids: self.pids,
-            pid_file: self.pid_file.or(other.pid_file),
-            state_file: self.state_file.or(other.state_file),
-            signal: self.signal.or(other.signal),
-            timeout: self.timeout.or(other.timeout),
-            settle: self.settle.or(other.settle),
-        }
-    }
-
-    /// How long a consumer has to show the new code.
-    pub fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(Duration::from_secs(10))
-    }
-
-    /// How long a consumer is watched for a crash.
-    pub fn settle(&self) -> Duration {
-        self.settle.unwrap_or(Duration::from_secs(1))
-    }
-}
-
-pub fn seconds(count: f64) -> Result<Duration, &'static str> {
-    let is_in_range = (0.0..=86_400.0).contains(&count);
-    is_in_range
-        .then(|| Duration::from_secs_f64(count))
-        .ok_or("expected seconds, as a number from 0 to 86400")
 }
 
 /// The candidate that `word` is most likely a misspelling of.

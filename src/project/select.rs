@@ -14,6 +14,7 @@ use crate::tree::disk::{folder_of, name_of};
 const STICKY: u32 = 0o1000;
 
 /// Units that are stamped together, because they share modules.
+#[derive(Clone)]
 pub struct Selection {
     pub folder: PathBuf,
     pub units: Vec<Unit>,

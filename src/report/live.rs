@@ -1,4 +1,4 @@
-//! One line on the terminal that says what the command is waiting for.
+//! Talking to the user while a command runs: what it is waiting for, and its questions.
 
 use std::cell::RefCell;
 use std::io::{IsTerminal, Write};
@@ -25,6 +25,49 @@ impl Live {
         }
     }
 
+    /// Whether a person is likely to be looking.
+    pub fn is_watched(&self) -> bool {
+        std::io::stderr().is_terminal()
+    }
+
+    fn can_ask(&self) -> bool {
+        self.is_watched() && std::io::stdin().is_terminal()
+    }
+
+    /// A line that stays, for something that the user must do.
+    pub fn tell(&self, text: &str) {
+        self.erase();
+        let _ = writeln!(std::io::stderr(), "{}", plain(text));
+    }
+
+    /// The line that the user types in answer; `None` without a terminal.
+    pub fn ask(&self, question: &str) -> Option<String> {
+        if !self.can_ask() {
+            return None;
+        }
+        self.erase();
+        let _ = write!(std::io::stderr(), "{} ", plain(question));
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer).ok()?;
+        Some(answer.trim().to_owned())
+    }
+
+    /// Shows `lines` and asks; anything but a yes is a no.
+    pub fn confirm(&self, lines: &[String], question: &str) -> Option<bool> {
+        if !self.can_ask() {
+            return None;
+        }
+        lines.iter().for_each(|line| self.tell(line));
+        let answer = self.ask(&format!("{question} [y/N]"))?.to_lowercase();
+        Some(answer == "y" || answer == "yes")
+    }
+
+    pub fn erase(&self) {
+        if !self.shown.take().is_empty() {
+            let _ = write!(std::io::stderr(), "{ERASE}");
+        }
+    }
+
     pub fn show(&self, doing: &str) {
         if !self.is_enabled {
             return;
@@ -40,8 +83,6 @@ impl Live {
 
 impl Drop for Live {
     fn drop(&mut self) {
-        if !self.shown.borrow().is_empty() {
-            let _ = write!(std::io::stderr(), "{ERASE}");
-        }
+        self.erase();
     }
 }

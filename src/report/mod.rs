@@ -3,6 +3,7 @@
 mod diagnostics;
 mod live;
 mod section;
+pub mod setup;
 mod text;
 
 use std::io::Write;
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 pub use live::Live;
 pub use section::Section;
+pub use text::age;
 
 use crate::error::Error;
 use crate::graph::{Problem, Severity};
@@ -80,6 +82,8 @@ pub struct Stamped {
     pub written: Vec<String>,
     pub stamps: std::collections::BTreeMap<String, Option<String>>,
     pub diff: Option<String>,
+    /// The unit has loader stamps.
+    pub by_loader: bool,
 }
 
 #[derive(Serialize)]

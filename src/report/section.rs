@@ -58,7 +58,9 @@ impl Section {
         for (index, (report, unit)) in self.units.iter_mut().zip(selection.chosen()).enumerate() {
             let first_to_reach =
                 |id: usize| reaches.iter().position(|reach| reach[id]).unwrap_or(0);
-            let mut stamped = Stamped { diff: with_diff.then(String::new), ..Stamped::default() };
+            let by_loader = graph.is_loader_stamped(unit) && !plan.is_strip();
+            let mut stamped =
+                Stamped { diff: with_diff.then(String::new), by_loader, ..Stamped::default() };
             for &id in plan.order.iter().filter(|&&id| plan.is_restamped(id) || plan.is_edited(id))
             {
                 if !reaches[index][id] && first_to_reach(id) != index {
@@ -94,7 +96,7 @@ impl Section {
             let unit = &selection.units[index];
             let own = verdicts.extract_if(.., |(of, _)| *of == index);
             let mut applied: Vec<_> = own.map(|(_, one)| one).collect();
-            let absent = |why: &str, next| {
+            let absent = |why: &str, next: &str| {
                 Applied::new(Judgement::new(Verdict::Absent, why).next(next), unit)
             };
             // A stale lock beside living consumers is no news, but a `--pid` that is not there is.
@@ -106,8 +108,11 @@ impl Section {
                 );
             }
             if applied.is_empty() {
-                let next = "start it with the probe (`bump-reload probe`), or name it with `--pid` or `--pid-file`";
-                applied.push(absent("no process is known to have loaded this unit", next));
+                let next = match unit.hosts().first() {
+                    Some(host) => format!("run `bump-reload init`, then start {} or reload it once", host.name()),
+                    None => "start it with the probe (`bump-reload init`), or name it with `--pid` or `--pid-file`".into(),
+                };
+                applied.push(absent("no process is known to have loaded this unit", &next));
             }
             report.applied = Some(applied);
         }

@@ -59,6 +59,7 @@ fn checked(checked: &Checked) -> String {
 fn chain(stamped: &Stamped, is_dry_run: bool) -> String {
     let names: Vec<_> = stamped.chain.iter().map(|name| plain(name)).collect();
     let chain = match names.as_slice() {
+        [] if stamped.by_loader => return "by the loader; no file changes".into(),
         [] => return "nothing to change".into(),
         [first, .., last] if names.len() > MAX_CHAIN => {
             format!("{first} → … → {last} ({})", count(stamped.written.len(), "file"))
@@ -85,7 +86,7 @@ fn applied(one: &Applied, is_dry_run: bool) -> String {
     let mut text = format!("  applied   {colour}{verdict:11}{colour:#}{sentence}\n");
     text += &quoted(one.output.as_deref().unwrap_or_default(), INDENT);
     if let Some(action) = one.action.as_ref().filter(|_| is_dry_run) {
-        text += &format!("{INDENT}would send {action}\n");
+        text += &format!("{INDENT}planned: {action}\n");
     }
     if let Some(next) = &one.next {
         text += &format!("{INDENT}next: {}\n", plain(next));
@@ -95,4 +96,13 @@ fn applied(one: &Applied, is_dry_run: bool) -> String {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn age(age: std::time::Duration) -> String {
+    match age.as_secs() {
+        seconds @ 0..120 => format!("{seconds} s"),
+        seconds @ 120..7200 => format!("{} min", seconds / 60),
+        seconds @ 7200..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
 }

@@ -129,7 +129,7 @@ fn unjudged(why: &str) -> Problem {
 fn imports_by_target(graph: &Graph) -> Vec<Vec<Import<'_>>> {
     let mut imports = vec![Vec::new(); graph.modules.len()];
     for module in &graph.modules {
-        for link in module.links.iter().filter(|link| link.treatment != Treatment::Leave) {
+        for link in module.links.iter().filter(|link| link.is_written()) {
             imports[link.to].push((module, link));
         }
     }

@@ -37,6 +37,7 @@ pub struct Plan {
     texts: Vec<Option<String>>,
     /// Modules whose importers put `v` in different places, which would make different URLs.
     misaligned: Vec<bool>,
+    is_strip: bool,
 }
 
 impl Plan {
@@ -49,9 +50,14 @@ impl Plan {
             present: present_stamps(graph),
             texts: vec![None; count],
             misaligned: misaligned(graph),
+            is_strip: matches!(mode, Mode::Strip),
         };
         let mut has_new_suffix = vec![false; count];
         for group in digests.groups.iter() {
+            if graph.modules[group[0]].is_loader_stamped {
+                plan.propose(group, mode, &digests);
+                continue;
+            }
             if group.iter().all(|&id| plan.present[id].is_empty()) {
                 continue;
             }
@@ -87,6 +93,10 @@ impl Plan {
         (placed, before.difference(&after).copied().cloned().collect())
     }
 
+    pub fn is_strip(&self) -> bool {
+        self.is_strip
+    }
+
     pub fn is_restamped(&self, id: ModuleId) -> bool {
         self.present[id].iter().any(|present| *present != self.stamps[id])
     }
@@ -108,8 +118,9 @@ impl Plan {
     /// How `link` is spelled once the plan is carried out, given how it is spelled now.
     pub fn spell(&self, link: &Link, now: &str) -> String {
         match link.treatment {
+            Treatment::Hook if !self.is_strip => now.to_owned(),
             Treatment::Leave => now.to_owned(),
-            Treatment::Bare => specifier::with_stamp(now, None),
+            Treatment::Bare | Treatment::Hook => specifier::with_stamp(now, None),
             Treatment::Stamp if self.misaligned[link.to] => {
                 specifier::with_stamp(&specifier::with_stamp(now, None), self.stamp(link.to))
             }
@@ -119,6 +130,18 @@ impl Plan {
 
     fn render<'a>(&self, graph: &'a Graph, id: ModuleId) -> Cow<'a, str> {
         rewrite(&graph.modules[id], |link, raw| self.spell(link, raw))
+    }
+
+    /// Loader stamps get their suffixes for each consumer, by what that one has seen.
+    fn propose(&mut self, group: &[ModuleId], mode: &Mode, digests: &Digests) {
+        let stamp = match mode {
+            Mode::Strip => None,
+            Mode::Label(label) => Some(label.clone()),
+            Mode::Content { .. } => {
+                Some(ContentStamp::new(&digests.of_module[group[0]]).to_string())
+            }
+        };
+        group.iter().for_each(|&id| self.stamps[id].clone_from(&stamp));
     }
 
     /// Gives `stamp` to the group, and returns a member for which it is spent.
@@ -186,7 +209,8 @@ fn write_order(graph: &Graph, digests: &Digests) -> Vec<ModuleId> {
 fn stamped_imports(graph: &Graph) -> impl Iterator<Item = (Role, ModuleId, &str)> {
     graph.modules.iter().flat_map(|module| {
         let specifier = |link| module.reference(link).specifier.as_str();
-        module.stamped_links().map(move |link| (module.role, link.to, specifier(link)))
+        let links = module.links.iter().filter(|link| link.treatment == Treatment::Stamp);
+        links.map(move |link| (module.role, link.to, specifier(link)))
     })
 }
 

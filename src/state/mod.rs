@@ -40,6 +40,10 @@ impl State {
         self.folder.join("probes")
     }
 
+    pub fn ledger(&self) -> PathBuf {
+        self.folder.join("added.json")
+    }
+
     pub fn shelf(&self, project: &Path) -> Result<Shelf> {
         let folder = self.project_file(project, "displaced");
         make_private(&folder).map(|()| Shelf(folder))

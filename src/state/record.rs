@@ -27,6 +27,10 @@ pub struct Record {
     pub offered: BTreeSet<String>,
     /// Stamps that it held or was offered, and that have been replaced since.
     pub spent: BTreeSet<String>,
+    /// When we last had its host reload it, with success.
+    pub reloaded: Option<SystemTime>,
+    /// The host's count of its reloads at the time of `held`.
+    pub generation: Option<u64>,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]

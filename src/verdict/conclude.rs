@@ -7,7 +7,7 @@ use super::{OldCode, Standing, Verdict};
 use crate::project::Unit;
 
 const LISTED: usize = 4;
-const RESTART: &str = "restart the process";
+pub const RESTART: &str = "restart the process, or run again with `--restart`";
 const NO_EFFECT: &str = "look in its log for a load error; see that the host imports a new URL on \
     each reload, and that the file which it imports is among the `entries`";
 
@@ -24,6 +24,7 @@ pub struct Situation<'a> {
     pub obstacle: Option<&'a (String, String)>,
 }
 
+#[derive(Clone)]
 pub struct Judgement {
     pub verdict: Verdict,
     /// Completes a sentence that begins with the process.
@@ -157,6 +158,7 @@ fn threw(error: &str, old_code: OldCode) -> Judgement {
             None,
             MEND,
         ),
+        OldCode::Dropped => ("could not load the code", "nothing serves", Some(false), MEND),
         OldCode::None => (
             "could not load the code",
             "nothing serves",

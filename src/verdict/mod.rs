@@ -4,6 +4,7 @@
 
 mod conclude;
 mod expected;
+pub mod hosted;
 pub mod probed;
 mod roots;
 pub mod state_file;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use conclude::{Judgement, Situation, conclude};
+pub use conclude::{Judgement, RESTART, Situation, conclude};
 pub use expected::{Disk, Expected};
 pub use roots::{Likeness, Roots};
 
@@ -67,6 +68,8 @@ pub enum OldCode {
     /// `onSwap` got part of the way.
     MayBeStopped,
     UpToHost,
+    /// The host has let go of it, and another reload may bring it back.
+    Dropped,
     None,
 }
 
@@ -76,6 +79,8 @@ pub struct Assessment {
     pub standing: Standing,
     /// The `hot()` handles to reload.
     pub handles: Vec<u32>,
+    /// The files for which the probe needs a new stamp.
+    pub renew: Vec<PathBuf>,
     /// The host's own reload is needed.
     pub needs_host: bool,
     /// URLs of unfinished imports whose outcome the probe can safely fetch.
@@ -90,6 +95,7 @@ impl From<Standing> for Assessment {
         Self {
             standing,
             handles: Vec::new(),
+            renew: Vec::new(),
             needs_host,
             questions: Vec::new(),
             has_responded: false,

@@ -1,11 +1,12 @@
 //! How a consumer with the probe stands.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::walk::{Findings, Walk};
-use super::{Assessment, Expected, OldCode, Roots, Standing};
-use crate::graph::ReferenceKind;
-use crate::probe::{Handle, HandleState, Import, Journal, ModuleUrl};
+use super::{Assessment, Expected, OldCode, Roots, Standing, hosted};
+use crate::graph::{Format, Link, ReferenceKind, Treatment};
+use crate::probe::{Extension, Handle, HandleState, Import, Install, Journal, ModuleUrl, Runtime};
 use crate::project::Unit;
 
 pub struct Evidence<'a> {
@@ -26,6 +27,14 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         return Standing::Elsewhere { running, expected }.into();
     }
 
+    if let Some(file) = evidence.changed_install(expected) {
+        return Standing::Frozen(vec![(file, hosted::HOST_INSTALL)]).into();
+    }
+    if roots.is_empty() {
+        let error = "its host no longer lists it".into();
+        return Standing::Threw { error, old_code: OldCode::Dropped }.into();
+    }
+
     let mut walk = Walk::new(journal, expected, unit, evidence.started);
     let mut handles = Vec::new();
     for (id, handle) in &roots.handles {
@@ -36,6 +45,9 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         }
     }
     let mut needs_host = false;
+    for extension in &roots.extensions {
+        needs_host |= visit_extension(&mut walk, extension);
+    }
     for import in &roots.imports {
         needs_host |= walk.visit_root(&import.to, None, Some(import));
     }
@@ -45,22 +57,63 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
         needs_host |= walk.visit_root(url, Some(why), None);
     }
 
+    let renew = walk.renew(&roots.extensions);
     let findings = walk.findings;
     let (questions, has_responded) =
         (evidence.questions(&findings), evidence.has_responded(&findings));
     match standing(evidence, findings, expected, unit) {
         // No reload: half of the new code on top of half of the old could be worse than either.
         standing @ (Standing::Elsewhere { .. } | Standing::Frozen(_)) => standing.into(),
-        standing => Assessment { standing, handles, needs_host, questions, has_responded },
+        standing => Assessment { standing, handles, renew, needs_host, questions, has_responded },
     }
 }
 
+/// Returns whether a reload of the session would bring something new.
+fn visit_extension(walk: &mut Walk, extension: &Extension) -> bool {
+    let (journal, expected, file) = (walk.journal, walk.expected, &extension.url.file);
+    let session = journal.session.as_ref().expect("only a session has extensions");
+    let instance = journal.instance(&extension.url);
+    let before = walk.findings.behind.len();
+    if let Some(since) = session.all_read_since {
+        walk.findings.behind.extend(hosted::changes(expected, walk.unit, file, since));
+        walk.findings.frozen.extend(hosted::addons(&walk.findings.behind));
+    } else {
+        let is_commonjs = |id: usize| expected.graph.modules[id].source.format == Format::CommonJs;
+        let is_kept = journal.runtime == Runtime::Node
+            && expected.graph.id_of(file).is_some_and(is_commonjs)
+            && !crate::graph::is_typescript(file);
+        walk.visit_root(&extension.url, is_kept.then_some("CommonJS"), None);
+    }
+    // On Bun, a session that an extension opens loads the entry again under the same URL.
+    let is_replaced = instance.is_some_and(|one| one.position > session.served);
+    let is_behind = walk.findings.behind.len() > before || !walk.findings.unfinished.is_empty();
+    if extension.error.is_some() || is_replaced && !session.is_loading && !is_behind {
+        walk.findings.behind.push(file.clone());
+    }
+    is_behind || walk.findings.behind.len() > before
+}
+
 impl Evidence<'_> {
+    /// A host that is half upgraded cannot be trusted with a reload.
+    fn changed_install(&self, expected: &Expected) -> Option<PathBuf> {
+        let Install { file, hash } = self.journal.install.as_ref()?;
+        let has_changed = match hash {
+            Some(hash) => expected.disk.hash(file).as_ref() != Some(hash),
+            None => expected.has_changed_since(file, self.started),
+        };
+        has_changed.then(|| file.clone())
+    }
+
     fn is_since_request(&self, position: usize) -> bool {
         self.asked_at.is_some_and(|asked| position > asked)
     }
 
     fn has_responded(&self, findings: &Findings) -> bool {
+        if let Some(session) =
+            self.journal.session.as_ref().filter(|_| !self.roots.extensions.is_empty())
+        {
+            return !session.is_loading && self.is_since_request(session.began);
+        }
         let by_hot = self.roots.handles.iter().map(|(_, handle)| handle.position);
         let read =
             self.roots.imports.iter().filter(|import| self.journal.instance(&import.to).is_some());
@@ -75,8 +128,10 @@ impl Evidence<'_> {
                 || self.journal.instances_of(&import.to.file).nth(1).is_some()
                 || self.roots.imports.iter().all(|root| root.position != import.position)
         };
-        let open =
-            findings.unfinished.iter().filter(|(import, one)| !one.was_asked && is_dynamic(import));
+        let open = findings
+            .unfinished
+            .iter()
+            .filter(|(import, one)| !one.was_asked && !one.is_transpiled && is_dynamic(import));
         open.map(|(import, _)| import.url.clone()).collect()
     }
 }
@@ -93,7 +148,12 @@ fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: 
     // Until it responds, an earlier failure says nothing about our request.
     let is_up_to_date = evidence.asked_at.is_none() || evidence.has_responded(&findings);
 
-    if let Some(import) = roots.imports.iter().find(is_unread) {
+    let is_loading = journal.session.as_ref().is_some_and(|session| session.is_loading);
+    let dropped = roots.extensions.iter().find_map(|one| one.error.clone());
+
+    if let Some(extension) = roots.extensions.first().filter(|_| is_loading) {
+        Standing::Loading(extension.url.file.clone())
+    } else if let Some(import) = roots.imports.iter().find(is_unread) {
         Standing::Loading(import.to.file.clone())
     } else if let Some((running, expected)) = findings.elsewhere {
         Standing::Elsewhere { running, expected }
@@ -101,6 +161,8 @@ fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: 
         Standing::Frozen(findings.frozen)
     } else if let Some(standing) = by_handle {
         standing
+    } else if let Some(error) = dropped.filter(|_| is_up_to_date) {
+        Standing::Threw { error, old_code: OldCode::Dropped }
     } else if let Some((import, instance)) = findings.unfinished.first().filter(|_| is_up_to_date) {
         match instance.error.clone() {
             Some(error) => Standing::Threw { error, old_code: OldCode::UpToHost },
@@ -114,7 +176,7 @@ fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: 
         let why = "may hold changed files in a worker or behind a computed `require`".into();
         Standing::Unprovable { files: findings.unseen, why, next: "restart the process" }
     } else {
-        Standing::Current(format!("evaluated {}", headline(roots, expected, unit)))
+        Standing::Current(headline(evidence, expected, unit))
     }
 }
 
@@ -133,23 +195,31 @@ fn attempt_standing(handle: &Handle) -> Option<Standing> {
 }
 
 /// The file by which the process enters the unit, and the first stamp below it.
-fn headline(roots: &Roots, expected: &Expected, unit: &Unit) -> String {
+fn headline(
+    Evidence { journal, roots, .. }: &Evidence,
+    expected: &Expected,
+    unit: &Unit,
+) -> String {
     let by_hot = roots.handles.iter().filter_map(|(_, handle)| handle.serving.as_ref());
-    let mut urls =
-        by_hot.chain(roots.imports.iter().rev().map(|import| &import.to)).chain(&roots.fixed);
-    let Some(ModuleUrl { file, .. }) = urls.next() else { return String::new() };
-    let graph = expected.graph;
+    let mut urls = (by_hot.chain(roots.extensions.iter().map(|extension| &extension.url)))
+        .chain(roots.imports.iter().rev().map(|import| &import.to))
+        .chain(&roots.fixed);
+    let Some(url @ ModuleUrl { file, .. }) = urls.next() else { return String::new() };
+    let (graph, instance) = (expected.graph, journal.instance(url));
+    if journal.session.is_some() && instance.is_none() {
+        return format!("has loaded {} since the last change", unit.show(file));
+    }
     let below = graph.id_of(file).and_then(|id| {
         let module = &graph.modules[id];
         let is_static = |link: &&_| module.reference(link).kind == ReferenceKind::Static;
+        let stamp = |link: &Link| match link.treatment {
+            Treatment::Hook => instance?.imports.get(&module.reference(link).specifier)?.to.stamp(),
+            _ => expected.plan.stamp(link.to),
+        };
         let mut links: Vec<_> = module.stamped_links().filter(is_static).collect();
         links.sort_by_key(|link| !expected.plan.is_restamped(link.to));
-        let link = links.first()?;
-        Some(format!(
-            " with {}?v={}",
-            unit.show(graph.path(link.to)),
-            expected.plan.stamp(link.to)?
-        ))
+        let (link, stamp) = links.iter().find_map(|link| Some((link, stamp(link)?)))?;
+        Some(format!(" with {}?v={stamp}", unit.show(graph.path(link.to))))
     });
-    unit.show(file) + &below.unwrap_or_default()
+    format!("evaluated {}{}", unit.show(file), below.unwrap_or_default())
 }

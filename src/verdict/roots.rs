@@ -7,13 +7,15 @@ use super::Disk;
 use crate::graph::{
     Graph, Link, Module, ReferenceKind, file_named_by, is_inside, marked, package_folder,
 };
-use crate::probe::{Handle, Import, Journal, ModuleUrl};
+use crate::probe::{Extension, Handle, Import, Journal, ModuleUrl};
 use crate::project::Unit;
 use crate::tree::disk::{folder_of, name_of};
 
 #[derive(Default)]
 pub struct Roots<'a> {
     pub handles: Vec<(u32, &'a Handle)>,
+    /// What a session has loaded of the unit, or that leads to it.
+    pub extensions: Vec<&'a Extension>,
     /// The host's newest import of each file.
     pub imports: Vec<Import>,
     /// The main file if it is part of the unit, or else what it imported before the probe began.
@@ -60,6 +62,18 @@ impl<'a> Roots<'a> {
             roots.handles.retain(|(_, old)| old.serving.is_some() || old.named != handle.named);
             roots.handles.push((id, handle));
         }
+        if let Some(session) = &journal.session {
+            let leads_to_ours = |extension: &&Extension| {
+                let file = extension.url.file.as_path();
+                // Another unit's entry is judged as that unit's, though it may share modules.
+                unit.is_entry(file)
+                    || !unit.other_entries.iter().any(|other| other == file)
+                        && reached_now(journal, extension).into_iter().any(is_ours)
+            };
+            let extensions = session.extensions.iter().filter(|_| !session.has_quit);
+            roots.extensions = extensions.filter(leads_to_ours).collect();
+            return roots;
+        }
         let is_refreshable =
             |file: &Path| graph.id_of(file).is_some_and(|id| graph.modules[id].is_refreshable());
         let mut imports = Vec::new();
@@ -93,7 +107,9 @@ impl<'a> Roots<'a> {
         let has_entry_name = |file: &Path| unit.entries.iter().any(|e| name_of(e) == name_of(file));
         let mut loaded: Vec<_> =
             journal.handles.values().map(|h| (&h.attempt.file, Some(h.named.clone()))).collect();
-        for from in journal.importers() {
+        let extensions = journal.session.iter().flat_map(|session| &session.extensions);
+        loaded.extend(extensions.map(|one| (&one.url.file, Some(one.named.clone()))));
+        for from in journal.importers().filter(|_| journal.session.is_none()) {
             let imports = journal.imports_of(from).filter(|import| has_entry_name(&import.to.file));
             loaded.extend(imports.map(|i| (&i.to.file, file_named_by(from, &i.specifier))));
         }
@@ -149,10 +165,25 @@ impl<'a> Roots<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.handles.is_empty()
+            && self.extensions.is_empty()
             && self.imports.is_empty()
             && self.fixed.is_empty()
             && self.copy.is_none()
     }
+}
+
+/// The files of the instances that an extension holds, leaving out packages.
+fn reached_now<'a>(journal: &'a Journal, extension: &'a Extension) -> Vec<&'a Path> {
+    let mut reached = HashSet::new();
+    let mut pending = vec![&extension.url];
+    while let Some(url) = pending.pop() {
+        if reached.insert(url) {
+            let imports = journal.instance(url).into_iter().flat_map(|one| one.imports.values());
+            pending
+                .extend(imports.map(|one| &one.to).filter(|to| package_folder(&to.file).is_none()));
+        }
+    }
+    reached.into_iter().map(|url| url.file.as_path()).collect()
 }
 
 /// All that `files` ever imported. It includes modules that the unit has since dropped.

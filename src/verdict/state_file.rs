@@ -25,6 +25,11 @@ pub struct Mention<'a> {
 }
 
 impl StateFile {
+    /// The processes that it names as having loaded something.
+    pub fn pids(&self) -> Vec<i32> {
+        self.mentions(|_| false).last().map(Mention::declared_pids).unwrap_or_default()
+    }
+
     /// `is_label` recognises the labels in use, which have no shape of their own.
     pub fn mentions(&self, is_label: impl Fn(&str) -> bool) -> Vec<Mention<'_>> {
         let text = crate::tree::disk::without_bom(&self.text);

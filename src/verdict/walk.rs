@@ -1,16 +1,17 @@
 //! Comparing what a probed process reaches from one root with the expected code.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Expected;
 use crate::graph::{
-    Computed, Link, Module, Reference, ReferenceKind, Role, Source, Target, is_typescript,
-    package_folder,
+    Computed, Link, Module, Reference, ReferenceKind, Role, Source, Target, Treatment, is_inside,
+    is_typescript, package_folder,
 };
-use crate::probe::{Import, Instance, Journal, ModuleUrl};
+use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, latest};
 use crate::project::Unit;
+use crate::stamp::specifier;
 use crate::tree::disk::name_of;
 
 #[derive(Default)]
@@ -51,10 +52,15 @@ pub struct Walk<'a> {
     pub findings: Findings<'a>,
     pending: Vec<Step<'a>>,
     packages: HashSet<PathBuf>,
+    /// The unit has loader stamps.
+    is_hooked: bool,
+    /// For each file visited, those that led to it. Kept only for loader stamps.
+    importers: HashMap<PathBuf, Vec<PathBuf>>,
 }
 
 const UNREACHED: &str = "not reached from the unit's entries";
 const PACKAGE: &str = "in a package";
+const COMPUTED: &str = "behind a computed import";
 const UNSTAMPED: &str = "imported without a stamp";
 
 impl<'a> Walk<'a> {
@@ -64,8 +70,25 @@ impl<'a> Walk<'a> {
         unit: &'a Unit,
         started: SystemTime,
     ) -> Self {
-        let (findings, pending, packages) = Default::default();
-        Self { journal, expected, unit, started, findings, pending, packages }
+        let (findings, pending, packages, importers) = Default::default();
+        let is_hooked = expected.graph.is_loader_stamped(unit);
+        Self { journal, expected, unit, started, findings, pending, packages, is_hooked, importers }
+    }
+
+    /// The files that need a new stamp from the probe. With loader stamps, that is each one that is
+    /// behind and all that leads to it. A session's entries need one either way, since its host
+    /// imports them under one URL.
+    pub fn renew(&self, extensions: &[&Extension]) -> Vec<PathBuf> {
+        let unfinished = self.findings.unfinished.iter().map(|(import, _)| &import.to.file);
+        let mut pending: Vec<_> = self.findings.behind.iter().chain(unfinished).collect();
+        let mut renewed = HashSet::new();
+        while let Some(file) = pending.pop() {
+            let is_entry = || extensions.iter().any(|one| one.url.file == *file);
+            if (self.is_hooked || is_entry()) && renewed.insert(file) {
+                pending.extend(self.importers.get(file).into_iter().flatten());
+            }
+        }
+        renewed.into_iter().cloned().collect()
     }
 
     /// Walks from one root, and returns whether reloading that root would bring something new.
@@ -81,7 +104,14 @@ impl<'a> Walk<'a> {
         self.pending.push(Step { url: url.clone(), progress: Progress::Run, frozen, awaited_by });
         while let Some(step) = self.pending.pop() {
             if visited.insert((step.url.clone(), step.progress, step.frozen.is_some())) {
+                let known = self.pending.len();
                 self.visit(&step);
+                for next in self.pending[known..].iter().filter(|_| self.is_hooked) {
+                    self.importers
+                        .entry(next.url.file.clone())
+                        .or_default()
+                        .push(step.url.file.clone());
+                }
             }
         }
         count(&self.findings) > before
@@ -92,6 +122,8 @@ impl<'a> Walk<'a> {
         let module = graph.unit_module(file).map(|id| &graph.modules[id]);
         let instance = self.journal.instance(&step.url);
         let frozen = match module.map(|module| module.role) {
+            _ if instance.is_some_and(|instance| instance.is_transpiled) => None,
+            None | Some(Role::Stampable) if self.can_hook(file, instance) => None,
             Some(Role::RestartOnly(reason)) => Some(reason.describe()),
             _ => step.frozen,
         };
@@ -106,6 +138,10 @@ impl<'a> Walk<'a> {
             _ if is_current => {
                 let awaited = step.awaited_by.zip(instance).filter(|_| is_unfinished);
                 self.findings.unfinished.extend(awaited);
+                // Under this URL it would fail again.
+                if is_unfinished && self.is_hooked && step.progress == Progress::Due {
+                    self.findings.behind.push(file.clone());
+                }
             }
             Some(why) if is_loaded && (!is_unfinished || step.progress == Progress::Run) => {
                 self.findings.frozen.push((file.clone(), why));
@@ -131,6 +167,34 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Whether a loader stamp can replace this instance, though no import in the graph leads to it.
+    fn can_hook(&self, file: &Path, instance: Option<&Instance>) -> bool {
+        self.is_hooked
+            && instance.is_some_and(|instance| instance.is_module)
+            && is_inside(file, &[&self.unit.root])
+            && !self.unit.pins.is_match(file)
+    }
+
+    /// The import that `instance` made, or that the file's next instance would repeat.
+    fn import_by(
+        &self,
+        module: &Module,
+        instance: Option<&'a Instance>,
+        spelled: &str,
+        is_hook: bool,
+    ) -> Option<&'a Import> {
+        let newest = self.journal.import(&module.source.path, spelled);
+        let is_native = |import: &&Import| {
+            !self.journal.instance(&import.to).is_some_and(|one| one.is_transpiled)
+        };
+        let Some(own) = instance.filter(|_| self.journal.takes_stamps) else {
+            return newest.filter(|import| !is_hook || !is_native(import));
+        };
+        // With a stamp in its spelling, an import leads every instance to the same URL.
+        let shared = newest.filter(is_native).filter(|_| !is_hook && !own.is_transpiled);
+        own.imports.get(spelled).or(shared)
+    }
+
     /// `instance` is the one that holds the module's expected text, if the probe saw one.
     fn follow_module(
         &mut self,
@@ -146,7 +210,8 @@ impl<'a> Walk<'a> {
                 || reference.specifier.clone(),
                 |link| self.expected.plan.spell(link, &reference.specifier),
             );
-            let import = self.journal.import(&module.source.path, &spelled);
+            let is_hook = link.is_some_and(|link| link.treatment == Treatment::Hook);
+            let import = self.import_by(module, instance, &spelled, is_hook);
             let is_stamped = link.is_some_and(Link::is_stamped);
             let is_traced = instance.is_some_and(|instance| instance.is_traced);
             // Transpilers drop an import whose names are all types.
@@ -182,7 +247,14 @@ impl<'a> Walk<'a> {
         import: Option<&'a Import>,
         progress: Progress,
     ) {
-        let planned = link.map(|link| ModuleUrl::new(self.expected.graph.path(link.to), spelled));
+        let planned =
+            link.map(|link| self.expected.graph.path(link.to)).map(|file| match progress {
+                // What ran out of the probe's sight got no stamp from it.
+                Progress::Run if reference.kind != ReferenceKind::Dynamic => {
+                    ModuleUrl::new(file, spelled)
+                }
+                _ => self.journal.url_for(file, spelled),
+            });
         if let Some((running, expected)) = import.and_then(|import| self.moved(reference, import)) {
             self.findings.elsewhere.get_or_insert((running, expected));
         }
@@ -232,39 +304,54 @@ impl<'a> Walk<'a> {
     fn follow_unspelled(
         &mut self,
         module: &Module,
-        instance: Option<&Instance>,
+        instance: Option<&'a Instance>,
         progress: Progress,
         spelled: &HashSet<String>,
     ) {
         let (source, journal) = (&module.source, self.journal);
         let linked: HashSet<_> =
             module.links.iter().map(|link| self.expected.graph.path(link.to)).collect();
-        let imports = journal.latest_imports(&source.path, |import| {
+        let is_unspelled = |import: &Import| !spelled.contains(&import.specifier);
+        let is_loaded = |import: &Import| journal.instance(&import.to).is_some();
+        // Here one spelling leads to different URLs over time, so only its own imports count.
+        let own =
+            instance.filter(|own| own.is_transpiled || self.is_hooked && journal.takes_stamps);
+        let made = own.iter().flat_map(|own| own.imports.values());
+        let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
+        imports.extend(journal.latest_imports(&source.path, |import| {
             let is_linked = linked.contains(import.to.file.as_path());
-            let is_by_this_instance =
-                instance.map_or(progress == Progress::Run, |own| import.position > own.position);
-            let is_loaded = journal.instance(&import.to).is_some();
-            if spelled.contains(&import.specifier)
-                || is_linked && (import.to.stamp().is_some() || !is_loaded)
-            {
+            let is_stamped = import.to.stamp().or(specifier::stamp(&import.specifier)).is_some();
+            let is_by_this_instance = own.is_none()
+                && instance.map_or(progress == Progress::Run, |own| import.position > own.position);
+            if !is_unspelled(import) || is_linked && (is_stamped || !is_loaded(import)) {
                 false
             } else if is_by_this_instance {
-                is_loaded || !source.computed.is_empty()
+                is_loaded(import) || !source.computed.is_empty()
             } else {
-                self.may_come_again(source, import, is_linked)
+                !self.is_hooked && self.may_come_again(source, import, is_linked)
             }
-        });
+        }));
         for import in imports {
             let is_entry = self.unit.is_entry(&import.to.file);
-            let frozen =
-                (import.to.tail.is_empty() && !is_entry).then_some("behind a computed import");
+            let frozen = (import.to.tail.is_empty() && !is_entry).then_some(COMPUTED);
             let awaited_by = is_entry.then_some(import);
-            self.pending.push(Step {
-                url: import.to.clone(),
-                progress: Progress::Run,
-                frozen,
-                awaited_by,
-            });
+            let url = import.to.clone();
+            self.pending.push(Step { url, progress: Progress::Run, frozen, awaited_by });
+        }
+        if self.is_hooked {
+            // What an earlier instance imported is still cached, for this one to get.
+            let earlier = |one: &Import| is_unspelled(one) && is_in_scope(source, &one.to.file);
+            for import in journal.latest_imports(&source.path, earlier) {
+                let url = journal.url_for(&import.to.file, &import.specifier);
+                let exists = self.expected.disk.changed_at(&url.file).is_some();
+                let step = Step {
+                    url,
+                    progress: Progress::Lazy,
+                    frozen: Some(COMPUTED),
+                    awaited_by: None,
+                };
+                self.pending.extend(exists.then_some(step));
+            }
         }
         let is_unseen = |computed: &&Computed| match computed.kind {
             ReferenceKind::Worker => true,
@@ -285,9 +372,6 @@ impl<'a> Walk<'a> {
     /// Whether an earlier generation's import left an instance that a computed one can still get.
     fn may_come_again(&self, source: &Source, import: &Import, is_linked: bool) -> bool {
         let file = &import.to.file;
-        let is_in_scope = |computed: &Computed| {
-            computed.scope.as_ref().is_none_or(|scope| file.starts_with(scope))
-        };
         // Before the first stamps, the text's own imports had none either.
         let came_after_stamps = || {
             self.journal
@@ -295,7 +379,7 @@ impl<'a> Walk<'a> {
                 .any(|(tail, one)| !tail.is_empty() && one.position < import.position)
         };
         import.to.tail.is_empty()
-            && source.computed.iter().any(is_in_scope)
+            && is_in_scope(source, file)
             && self.expected.disk.changed_at(file).is_some()
             && (!is_linked || came_after_stamps())
     }
@@ -332,4 +416,9 @@ impl<'a> Walk<'a> {
             self.findings.frozen.extend(change.map(|file| (file, PACKAGE)));
         }
     }
+}
+
+/// Whether a computed import in `source` could name `file`.
+fn is_in_scope(source: &Source, file: &Path) -> bool {
+    source.computed.iter().any(|one| one.scope.as_ref().is_none_or(|scope| file.starts_with(scope)))
 }

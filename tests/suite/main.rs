@@ -6,6 +6,8 @@ mod discovery;
 mod hot;
 mod imports;
 mod packages;
+mod pi;
+mod pi_loading;
 mod preload;
 mod properties;
 mod races;

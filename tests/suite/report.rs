@@ -1,7 +1,8 @@
 //! What the user sees.
 
-use std::io::Read;
 use std::process::Stdio;
+
+use xtask::terminal::Terminal;
 
 use crate::support::*;
 
@@ -64,16 +65,9 @@ fn text_from_files_and_processes_cannot_steer_the_terminal() {
 fn a_terminal_gets_colour_and_a_live_line() {
     let (unit, bot) = Scratch::running(CHAIN, &node(), Host::Hot);
     unit.edit("b.mjs", "one", "two");
-    let terminal = nix::pty::openpty(None, None).unwrap();
-    let mut command = unit.tool(&["--settle=0.2"]);
-    command.env("TERM", "xterm").stdout(terminal.slave.try_clone().unwrap()).stderr(terminal.slave);
-    let mut run = command.spawn().unwrap();
-    drop(command);
-    let mut screen = Vec::new();
-    // Linux ends a terminal's output with an error.
-    let _ = std::fs::File::from(terminal.master).read_to_end(&mut screen);
-    assert!(run.wait().unwrap().success());
-    let screen = String::from_utf8(screen).unwrap();
+    let mut terminal = Terminal::start(unit.tool(&["--settle=0.2"])).unwrap();
+    assert_eq!(terminal.finish().unwrap(), Some(0));
+    let screen = terminal.screen();
     let (live, report) = screen.rsplit_once("\r\x1b[K").unwrap();
     assert!(live.contains(&format!("watching pid {}", bot.pid())), "{screen:?}");
     assert!(report.contains("\x1b[32mverified"), "{screen:?}");

@@ -164,7 +164,7 @@ fn a_dry_run_shows_the_diff_and_the_action_and_does_neither() {
     let (unit, mut bot) = edited_under_a_plain_host();
     let before = unit.snapshot();
     let run = unit.run(&format!("--dry-run --pid {} --signal HUP", bot.pid())).exits(0);
-    run.says("+++ b/a.mjs").says("would send SIGHUP");
+    run.says("+++ b/a.mjs").says("planned: SIGHUP");
     assert_eq!(unit.snapshot(), before);
     assert_eq!(bot.ask("loads"), "1");
 }

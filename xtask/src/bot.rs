@@ -1,7 +1,10 @@
 //! A running host from `test-fixtures/hosts`, which can be asked what it really runs.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -35,6 +38,14 @@ impl Bot {
     pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
+}
+
+/// The value of an expression in a process that answers on a socket in its `home`.
+pub fn ask_socket(home: &Path, pid: u32, expression: &str) -> Result<String> {
+    let mut socket = UnixStream::connect(home.join(format!("{pid}.ask")))?;
+    socket.set_read_timeout(Some(Duration::from_secs(20)))?;
+    socket.write_all(expression.as_bytes())?;
+    Ok(std::io::read_to_string(socket)?)
 }
 
 impl Drop for Bot {

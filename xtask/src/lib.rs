@@ -1,10 +1,13 @@
 //! What the tasks and the tests share: pinned tools, and a running bot to ask.
 
 pub mod bot;
+pub mod pi;
+pub mod terminal;
 pub mod tools;
 
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
@@ -16,6 +19,15 @@ pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
     let status = command.status().with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} failed ({status})");
+    Ok(())
+}
+
+pub fn wait_until(mut condition: impl FnMut() -> bool) -> Result<()> {
+    let started = Instant::now();
+    while !condition() {
+        ensure!(started.elapsed() < Duration::from_secs(60), "the condition never came true");
+        std::thread::sleep(Duration::from_millis(2));
+    }
     Ok(())
 }
 

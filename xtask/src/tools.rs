@@ -1,6 +1,7 @@
 //! The outside programs and packages that tests and tasks use, pinned, under `target/tools`.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -100,24 +101,43 @@ fn has_micromamba() -> bool {
     Command::new("micromamba").arg("--version").output().is_ok()
 }
 
-/// Bun, and each supported Node: the one on `PATH`, and the others from conda-forge.
-/// Without micromamba those are left out, which is an error in CI.
+/// Says that something cannot run here, past the test harness's capture. In CI that is an error.
+pub fn leave_out(what: &str, why: &str) -> Result<()> {
+    ensure!(std::env::var_os("CI").is_none(), "CI cannot leave out {what}: {why}");
+    Ok(writeln!(std::io::stderr(), "left out: {what}, because {why}")?)
+}
+
+/// The Node on `PATH` if its version begins with `wanted`, or else the pinned one from conda-forge.
+/// `None` without micromamba.
+pub fn node(wanted: &str) -> Result<Option<Runtime>> {
+    let output =
+        Command::new("node").args(["-p", "process.versions.node + process.execPath"]).output();
+    let answer = String::from_utf8(output.context("cannot run node")?.stdout)?;
+    let (version, program) = answer.trim().split_at(answer.find('/').context("node gave no path")?);
+    if version.starts_with(wanted) {
+        return Ok(Some(Runtime { name: format!("node {version}"), program: program.into() }));
+    }
+    let version =
+        NODES.iter().find(|version| version.starts_with(wanted)).context("no such Node")?;
+    let install = || conda(&format!("node-{version}"), &[&format!("nodejs={version}")]);
+    let bin = has_micromamba().then(install).transpose()?;
+    Ok(bin.map(|bin| Runtime { name: format!("node {version}"), program: bin.join("node") }))
+}
+
+pub fn bun() -> Result<Runtime> {
+    Ok(Runtime { name: "bun".into(), program: native_program("@oven", "bin/bun")? })
+}
+
+/// Bun, the Node on `PATH`, and each other supported Node that can be had.
 pub fn runtimes() -> Result<Vec<Runtime>> {
-    let output = Command::new("node").arg("--version").output().context("cannot run node")?;
-    let on_path = String::from_utf8(output.stdout)?.trim().replace('v', "");
-    let mut runtimes = vec![Runtime { name: format!("node {on_path}"), ..Runtime::on_path() }];
-    for version in NODES.iter().filter(|version| **version != on_path) {
-        if has_micromamba() {
-            let bin = conda(&format!("node-{version}"), &[&format!("nodejs={version}")])?;
-            runtimes.push(Runtime { name: format!("node {version}"), program: bin.join("node") });
-        } else {
-            ensure!(
-                std::env::var_os("CI").is_none(),
-                "CI needs micromamba, to install Node {version}"
-            );
-            eprintln!("left out: the tests on Node {version}, which micromamba would install");
+    let mut runtimes = Vec::from_iter(node("")?);
+    for version in NODES {
+        match node(version)? {
+            Some(runtime) if runtime.name == runtimes[0].name => {}
+            Some(runtime) => runtimes.push(runtime),
+            None => leave_out(&format!("the tests on Node {version}"), "micromamba is missing")?,
         }
     }
-    runtimes.push(Runtime { name: "bun".into(), program: native_program("@oven", "bin/bun")? });
+    runtimes.push(bun()?);
     Ok(runtimes)
 }

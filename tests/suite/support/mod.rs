@@ -1,8 +1,8 @@
+pub mod pi;
 mod run;
 mod scratch;
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use proptest::test_runner::{Config, RngSeed};
 pub use run::Run;
@@ -40,10 +40,16 @@ pub fn node() -> Runtime {
 }
 
 #[track_caller]
-pub fn wait_until(mut condition: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(20), "the condition never came true");
-        std::thread::sleep(Duration::from_millis(2));
+pub fn wait_until(condition: impl FnMut() -> bool) {
+    xtask::wait_until(condition).unwrap();
+}
+
+/// A Node of this version, or else `None`, once the running test has been named as left out.
+pub fn node_or_leave_out(version: &str) -> Option<Runtime> {
+    let runtime = xtask::tools::node(version).unwrap();
+    if runtime.is_none() {
+        let test = std::thread::current().name().unwrap().to_owned();
+        xtask::tools::leave_out(&test, &format!("Node {version} needs micromamba")).unwrap();
     }
+    runtime
 }

@@ -183,3 +183,14 @@ impl Bot {
         kill(Pid::from_raw(self.pid() as i32), signal).unwrap();
     }
 }
+
+impl Drop for Scratch {
+    /// What the probes had recorded is the first thing to look at when a test fails.
+    fn drop(&mut self) {
+        let journals = fs::read_dir(self.top.join("home/.local/state/bump-reload/probes"));
+        for file in journals.into_iter().flatten().flatten().filter(|_| std::thread::panicking()) {
+            let journal = fs::read_to_string(file.path()).unwrap_or_default();
+            println!("{}", journal.replace(self.top.to_str().unwrap(), ""));
+        }
+    }
+}

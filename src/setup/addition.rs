@@ -1,0 +1,95 @@
+//! One thing that `init` puts somewhere, as a change to a file's text that can be undone.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::json_list;
+use crate::tree::hash;
+
+/// It is stored in the ledger.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Addition {
+    File {
+        path: PathBuf,
+        hash: String,
+    },
+    /// The first item of a list in someone else's JSON file.
+    Item {
+        path: PathBuf,
+        keys: Vec<String>,
+        value: Value,
+        /// How many of `keys` were there before; `None` if the file was not.
+        existing: Option<usize>,
+    },
+}
+
+type Outcome<T> = Result<T, String>;
+
+impl Addition {
+    pub fn file(path: PathBuf, text: &str) -> Self {
+        Self::File { path, hash: hash(text.as_bytes()) }
+    }
+
+    pub fn first_in_list(path: PathBuf, keys: &[&str], value: Value) -> Self {
+        Self::Item {
+            path,
+            keys: keys.iter().map(|&key| key.into()).collect(),
+            value,
+            existing: None,
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        let (Self::File { path, .. } | Self::Item { path, .. }) = self;
+        path
+    }
+
+    /// Whether both stand for the same place, so that the newer replaces the older.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.path() == other.path()
+            && match (self, other) {
+                (Self::Item { keys, value, .. }, Self::Item { keys: others, value: other, .. }) => {
+                    keys == others && value == other
+                }
+                _ => true,
+            }
+    }
+
+    /// The file's new text, or why it must stay as it is `now`.
+    pub fn apply(
+        &mut self,
+        now: Option<&str>,
+        text: Option<&str>,
+        may_replace: bool,
+    ) -> Outcome<String> {
+        match self {
+            Self::File { .. } if now.is_none() || now == text || may_replace => {
+                Ok(text.unwrap_or_default().to_owned())
+            }
+            Self::File { .. } => {
+                Err("it is not as `init` wrote it; remove it to get a new one".into())
+            }
+            Self::Item { keys, value, existing, .. } => {
+                let (after, depth) = json_list::insert(now.unwrap_or("{}\n"), keys, value)?;
+                *existing = now.map(|_| depth);
+                Ok(after)
+            }
+        }
+    }
+
+    /// The file's text without it; `None` where nothing of the file is left.
+    pub fn undo(&self, now: &str) -> Outcome<Option<String>> {
+        match self {
+            Self::File { hash: written, .. } if hash(now.as_bytes()) == *written => Ok(None),
+            Self::File { .. } => Err("it has been edited".into()),
+            Self::Item { keys, value, existing, .. } => {
+                let after = json_list::remove(now, keys, value, existing.unwrap_or(0))?;
+                let is_empty = after.split_whitespace().collect::<String>() == "{}";
+                Ok(Some(after).filter(|_| existing.is_some() || !is_empty))
+            }
+        }
+    }
+}
