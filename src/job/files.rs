@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::graph::{Graph, Loader, is_script, is_test};
+use crate::graph::{Format, Graph, Loader, is_script, is_test};
 use crate::tree::disk::{self, name_of};
 use crate::verdict::Disk;
 
@@ -23,6 +23,11 @@ impl Disk for Files {
 
     fn changed_at(&self, file: &Path) -> Option<SystemTime> {
         fs::metadata(file).ok().map(|metadata| disk::changed_at(&metadata))
+    }
+
+    fn is_module(&self, file: &Path) -> bool {
+        let sources = Loader::default().load(&[file.to_owned()]);
+        sources.iter().flatten().any(|source| source.format == Format::Esm)
     }
 
     fn real_path(&self, path: &Path) -> Option<PathBuf> {

@@ -194,9 +194,7 @@ function createTracer({ fs, createHash }, { shared, self }) {
     const bytes = view instanceof Uint8Array ? view : undefined;
     const text = bytes ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length) : source;
     const marked = format === "module" || format === "module-typescript";
-    // Node has one instance of a CommonJS file, whatever the query.
-    const instance = format?.startsWith("commonjs") ? fileOf(url) : url;
-    loaded(instance, bytes ?? fileBehind(url, source, askedAt), marked);
+    loaded(url, bytes ?? fileBehind(url, source, askedAt), marked);
     return marked ? { ...result, source: `${text}${marker(url)}` } : result;
   }
 

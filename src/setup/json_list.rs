@@ -36,7 +36,13 @@ pub fn remove(
         let objects = objects_along(top, keys);
         let list = objects.get(keys.len() - 1).and_then(|one| one.array_value(keys.last()?));
         let items = list.iter().flat_map(|list| list.elements());
-        items.filter(|item| is(item, value)).for_each(CstNode::remove);
+        for item in items.filter(|item| is(item, value)) {
+            let opening = item.previous_sibling().filter(CstNode::is_token);
+            item.remove();
+            // On one line, the space that came with the item would stay behind.
+            let space = opening.and_then(|one| one.next_sibling()).filter(CstNode::is_whitespace);
+            space.into_iter().for_each(CstNode::remove);
+        }
         for (object, key) in objects.iter().zip(keys).skip(existing).rev() {
             let property = object.get(key);
             let is_empty = |one: &_| {

@@ -37,7 +37,7 @@ pub struct Plan {
     texts: Vec<Option<String>>,
     /// Modules whose importers put `v` in different places, which would make different URLs.
     misaligned: Vec<bool>,
-    is_strip: bool,
+    mode: Mode,
 }
 
 impl Plan {
@@ -50,7 +50,7 @@ impl Plan {
             present: present_stamps(graph),
             texts: vec![None; count],
             misaligned: misaligned(graph),
-            is_strip: matches!(mode, Mode::Strip),
+            mode: mode.clone(),
         };
         let mut has_new_suffix = vec![false; count];
         for group in digests.groups.iter() {
@@ -94,7 +94,11 @@ impl Plan {
     }
 
     pub fn is_strip(&self) -> bool {
-        self.is_strip
+        matches!(self.mode, Mode::Strip)
+    }
+
+    pub fn is_forced(&self) -> bool {
+        matches!(self.mode, Mode::Content { force: true })
     }
 
     pub fn is_restamped(&self, id: ModuleId) -> bool {
@@ -118,7 +122,7 @@ impl Plan {
     /// How `link` is spelled once the plan is carried out, given how it is spelled now.
     pub fn spell(&self, link: &Link, now: &str) -> String {
         match link.treatment {
-            Treatment::Hook if !self.is_strip => now.to_owned(),
+            Treatment::Hook if !self.is_strip() => now.to_owned(),
             Treatment::Leave => now.to_owned(),
             Treatment::Bare | Treatment::Hook => specifier::with_stamp(now, None),
             Treatment::Stamp if self.misaligned[link.to] => {

@@ -12,6 +12,7 @@ use crate::stamp::Plan;
 pub trait Disk {
     fn hash(&self, file: &Path) -> Option<String>;
     fn changed_at(&self, file: &Path) -> Option<SystemTime>;
+    fn is_module(&self, file: &Path) -> bool;
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
     /// Whether a symlink on the way to `path` was made after `time`.
     fn is_relinked_since(&self, path: &Path, time: SystemTime) -> bool;
@@ -32,6 +33,11 @@ pub struct Expected<'a> {
 impl<'a> Expected<'a> {
     pub fn new(graph: &'a Graph, plan: &'a Plan, disk: &'a dyn Disk, is_written: bool) -> Self {
         Self { graph, plan, disk, is_written, hashes: vec![OnceCell::new(); graph.modules.len()] }
+    }
+
+    /// Whether `--force` has yet to take effect, where no file will show it.
+    pub fn is_force_due(&self) -> bool {
+        self.plan.is_forced() && !self.is_written
     }
 
     pub fn hash(&self, file: &Path) -> Option<String> {

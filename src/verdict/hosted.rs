@@ -44,6 +44,8 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     };
     changed.retain(|file| record.generation != account.generation || !is_as_held(file));
 
+    changed.extend(expected.is_force_due().then(|| account.entry.clone()));
+
     let can_reload = account.generation.is_some();
     let standing = match &account.error {
         _ if !can_reload && !changed.is_empty() => {

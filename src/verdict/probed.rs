@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use super::walk::{Findings, Walk};
 use super::{Assessment, Expected, OldCode, Roots, Standing, hosted};
-use crate::graph::{Format, Link, ReferenceKind, Treatment};
-use crate::probe::{Extension, Handle, HandleState, Import, Install, Journal, ModuleUrl, Runtime};
+use crate::graph::{Link, ReferenceKind, Treatment};
+use crate::probe::{Extension, Handle, HandleState, Import, Install, Journal, ModuleUrl};
 use crate::project::Unit;
 
 pub struct Evidence<'a> {
@@ -36,6 +36,10 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     }
 
     let mut walk = Walk::new(journal, expected, unit, evidence.started);
+    if expected.plan.is_forced() && expected.graph.is_loader_stamped(unit) {
+        let asked_at = evidence.asked_at.unwrap_or(0);
+        walk.distrusted_until = if expected.is_force_due() { usize::MAX } else { asked_at };
+    }
     let mut handles = Vec::new();
     for (id, handle) in &roots.handles {
         let Some(serving) = &handle.serving else { continue };
@@ -78,11 +82,7 @@ fn visit_extension(walk: &mut Walk, extension: &Extension) -> bool {
         walk.findings.behind.extend(hosted::changes(expected, walk.unit, file, since));
         walk.findings.frozen.extend(hosted::addons(&walk.findings.behind));
     } else {
-        let is_commonjs = |id: usize| expected.graph.modules[id].source.format == Format::CommonJs;
-        let is_kept = journal.runtime == Runtime::Node
-            && expected.graph.id_of(file).is_some_and(is_commonjs)
-            && !crate::graph::is_typescript(file);
-        walk.visit_root(&extension.url, is_kept.then_some("CommonJS"), None);
+        walk.visit_root(&extension.url, None, None);
     }
     // On Bun, a session that an extension opens loads the entry again under the same URL.
     let is_replaced = instance.is_some_and(|one| one.position > session.served);

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use super::Expected;
 use crate::graph::{
-    Computed, Link, Module, Reference, ReferenceKind, Role, Source, Target, Treatment, is_inside,
-    is_typescript, package_folder,
+    Computed, Format, Link, Module, Reason, Reference, ReferenceKind, Role, Source, Target,
+    Treatment, is_inside, is_typescript, package_folder,
 };
-use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, latest};
+use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, Runtime, latest};
 use crate::project::Unit;
 use crate::stamp::specifier;
 use crate::tree::disk::name_of;
@@ -52,6 +52,10 @@ pub struct Walk<'a> {
     pub findings: Findings<'a>,
     pending: Vec<Step<'a>>,
     packages: HashSet<PathBuf>,
+    /// Files that would fail again under their present URLs.
+    spent: Vec<PathBuf>,
+    /// With `--force`: the journal's position up to which no refreshable instance counts.
+    pub distrusted_until: usize,
     /// The unit has loader stamps.
     is_hooked: bool,
     /// For each file visited, those that led to it. Kept only for loader stamps.
@@ -70,21 +74,33 @@ impl<'a> Walk<'a> {
         unit: &'a Unit,
         started: SystemTime,
     ) -> Self {
-        let (findings, pending, packages, importers) = Default::default();
+        let (findings, pending, packages, spent, distrusted_until, importers) = Default::default();
         let is_hooked = expected.graph.is_loader_stamped(unit);
-        Self { journal, expected, unit, started, findings, pending, packages, is_hooked, importers }
+        Self {
+            journal,
+            expected,
+            unit,
+            started,
+            findings,
+            pending,
+            packages,
+            spent,
+            distrusted_until,
+            is_hooked,
+            importers,
+        }
     }
 
     /// The files that need a new stamp from the probe. With loader stamps, that is each one that is
     /// behind and all that leads to it. A session's entries need one either way, since its host
     /// imports them under one URL.
     pub fn renew(&self, extensions: &[&Extension]) -> Vec<PathBuf> {
-        let unfinished = self.findings.unfinished.iter().map(|(import, _)| &import.to.file);
-        let mut pending: Vec<_> = self.findings.behind.iter().chain(unfinished).collect();
+        let mut pending: Vec<_> = self.findings.behind.iter().chain(&self.spent).collect();
         let mut renewed = HashSet::new();
         while let Some(file) = pending.pop() {
             let is_entry = || extensions.iter().any(|one| one.url.file == *file);
-            if (self.is_hooked || is_entry()) && renewed.insert(file) {
+            let is_overridden = self.journal.stamps.contains_key(file);
+            if (self.is_hooked || is_overridden || is_entry()) && renewed.insert(file) {
                 pending.extend(self.importers.get(file).into_iter().flatten());
             }
         }
@@ -120,15 +136,25 @@ impl<'a> Walk<'a> {
     fn visit(&mut self, step: &Step<'a>) {
         let (file, graph) = (&step.url.file, self.expected.graph);
         let module = graph.unit_module(file).map(|id| &graph.modules[id]);
-        let instance = self.journal.instance(&step.url);
+        let is_commonjs = module.is_some_and(|one| one.source.format == Format::CommonJs);
+        // A runtime may report a load for each query, and still keep the first instance.
+        let first = self.journal.instances_of(file).map(|(_, one)| one).filter(|_| is_commonjs);
+        let instance = match self.journal.instance(&step.url) {
+            Some(own) if own.is_transpiled || own.is_module => Some(own),
+            own => first.min_by_key(|one| one.position).or(own),
+        };
         let frozen = match module.map(|module| module.role) {
             _ if instance.is_some_and(|instance| instance.is_transpiled) => None,
             None | Some(Role::Stampable) if self.can_hook(file, instance) => None,
             Some(Role::RestartOnly(reason)) => Some(reason.describe()),
+            _ if is_commonjs && instance.is_some() => Some(Reason::CommonJs.describe()),
             _ => step.frozen,
         };
         let is_loaded = instance.is_some() || step.progress == Progress::Run;
+        let is_distrusted =
+            frozen.is_none() && instance.map_or(0, |one| one.position) < self.distrusted_until;
         let is_current = is_loaded
+            && !is_distrusted
             && match instance.and_then(|instance| instance.hash.as_ref()) {
                 Some(hash) => self.expected.hash(file).as_ref() == Some(hash),
                 None => !self.expected.has_changed_since(file, self.started),
@@ -138,10 +164,7 @@ impl<'a> Walk<'a> {
             _ if is_current => {
                 let awaited = step.awaited_by.zip(instance).filter(|_| is_unfinished);
                 self.findings.unfinished.extend(awaited);
-                // Under this URL it would fail again.
-                if is_unfinished && self.is_hooked && step.progress == Progress::Due {
-                    self.findings.behind.push(file.clone());
-                }
+                self.spent.extend(is_unfinished.then(|| file.clone()));
             }
             Some(why) if is_loaded && (!is_unfinished || step.progress == Progress::Run) => {
                 self.findings.frozen.push((file.clone(), why));
@@ -170,7 +193,10 @@ impl<'a> Walk<'a> {
     /// Whether a loader stamp can replace this instance, though no import in the graph leads to it.
     fn can_hook(&self, file: &Path, instance: Option<&Instance>) -> bool {
         self.is_hooked
-            && instance.is_some_and(|instance| instance.is_module)
+            && instance.is_some_and(|one| {
+                one.is_module
+                    || self.journal.runtime == Runtime::Bun && self.expected.disk.is_module(file)
+            })
             && is_inside(file, &[&self.unit.root])
             && !self.unit.pins.is_match(file)
     }

@@ -12,7 +12,8 @@ use xtask::{repository, run, tools};
 
 const USAGE: &str = "usage: cargo xtask TASK
   demo           watch an edit fail to take effect, and then be verified
-  test [FILTER]  run the tests, on each supported Node and on Bun
+  test [FILTER]  run the tests, on each supported Node, Bun, pi and pm2
+  openclaw       run the tests against real OpenClaw, which takes a gigabyte
   lint           rustfmt, clippy (for macOS too), oxlint and tsc
   bench          time the commands beside their peers";
 
@@ -21,6 +22,9 @@ fn main() -> Result<()> {
     match arguments.first().map(String::as_str) {
         Some("demo") => demo::run(&build(&[])?),
         Some("test") => test(&arguments[1..]),
+        Some("openclaw") => {
+            run(cargo().args(["test", "--locked", "--", "--ignored", "openclaw::"]))
+        }
         Some("lint") => lint::run_all(),
         Some("bench") => bench::run(&build(&["--release"])?),
         _ => bail!(USAGE),

@@ -62,6 +62,16 @@ pub fn node_modules() -> Result<PathBuf> {
     Ok(folder().join("node_modules"))
 }
 
+/// The folder that holds the `openclaw` program of this version.
+pub fn openclaw(version: &str) -> Result<PathBuf> {
+    let prefix = folder().join(format!("openclaw-{version}"));
+    once(&format!("openclaw-{version}"), version.as_bytes(), || {
+        let options = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"];
+        run(Command::new("npm").args(options).arg(&prefix).arg(format!("openclaw@{version}")))
+    })?;
+    Ok(prefix.join("node_modules/.bin"))
+}
+
 /// A native program from the package for this platform in an npm scope.
 pub fn native_program(scope: &str, path: &str) -> Result<PathBuf> {
     let mut packages: Vec<_> =

@@ -1,6 +1,7 @@
 pub mod pi;
 mod run;
 mod scratch;
+pub mod service;
 
 use std::sync::LazyLock;
 

@@ -1,6 +1,5 @@
 //! Real pi with a unit in its extensions folder, and a stand-in for its model.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 pub use xtask::pi::{Pi, Session};
@@ -47,10 +46,6 @@ pub fn on_each_pi(test: impl Fn(&Pi)) {
 }
 
 impl Scratch {
-    pub fn home(&self) -> PathBuf {
-        self.top.join("home")
-    }
-
     /// A unit that pi loads through a link in its extensions folder. `init` has not run.
     pub fn linked_into_pi(fixture: &str) -> Self {
         let unit = Self::new(fixture);

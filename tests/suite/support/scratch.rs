@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,6 +15,8 @@ pub const TOOL: &str = env!("CARGO_BIN_EXE_bump-reload");
 pub struct Scratch {
     pub top: PathBuf,
     pub unit: PathBuf,
+    /// Set for every command.
+    pub variables: Vec<(&'static str, OsString)>,
     _folder: tempfile::TempDir,
 }
 
@@ -32,7 +35,7 @@ impl Scratch {
     pub fn new(fixture: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let top = folder.path().canonicalize().unwrap();
-        let scratch = Self { unit: top.join("unit"), top, _folder: folder };
+        let scratch = Self { unit: top.join("unit"), top, variables: Vec::new(), _folder: folder };
         for name in ["unit", "home", ".git"] {
             fs::create_dir(scratch.top.join(name)).unwrap();
         }
@@ -47,6 +50,10 @@ impl Scratch {
             let (name, text) = file.split_once('\n').unwrap_or((file, ""));
             self.write(name, format!("{}\n", text.trim_end()));
         }
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.top.join("home")
     }
 
     pub fn probe(&self) -> PathBuf {
@@ -95,6 +102,7 @@ impl Scratch {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.top.join("home")).env("TOOL", TOOL).current_dir(&self.unit);
+        command.envs(self.variables.iter().cloned());
         command
     }
 
@@ -185,8 +193,9 @@ impl Bot {
 }
 
 impl Drop for Scratch {
-    /// What the probes had recorded is the first thing to look at when a test fails.
     fn drop(&mut self) {
+        self.end_services();
+        // What the probes had recorded is the first thing to look at when a test fails.
         let journals = fs::read_dir(self.top.join("home/.local/state/bump-reload/probes"));
         for file in journals.into_iter().flatten().flatten().filter(|_| std::thread::panicking()) {
             let journal = fs::read_to_string(file.path()).unwrap_or_default();
