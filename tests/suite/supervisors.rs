@@ -210,7 +210,8 @@ fn through_systemd(manager: &str, kind: &str) {
 /// Few CI machines have a manager, so unlike a missing tool, this is no failure there.
 fn left_out(why: &str) {
     let test = std::thread::current().name().unwrap().to_owned();
-    writeln!(std::io::stderr(), "left out: {test}, because {why}").unwrap();
+    // The harness would capture `eprintln!`.
+    let _ = writeln!(std::io::stderr(), "left out: {test}, because {why}");
 }
 
 #[test]

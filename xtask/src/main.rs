@@ -15,7 +15,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   test [FILTER]  run the tests, on each supported Node, Bun, pi and pm2
   openclaw       run the tests against real OpenClaw, which takes a gigabyte
   lint           rustfmt, clippy (for macOS too), oxlint and tsc
-  bench          time the commands beside their peers";
+  bench [PART]   time the commands beside their peers";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -26,7 +26,7 @@ fn main() -> Result<()> {
             run(cargo().args(["test", "--locked", "--", "--ignored", "openclaw::"]))
         }
         Some("lint") => lint::run_all(),
-        Some("bench") => bench::run(&build(&["--release"])?),
+        Some("bench") => bench::run(&build(&["--release"])?, &arguments[1..]),
         _ => bail!(USAGE),
     }
 }

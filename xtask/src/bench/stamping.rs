@@ -1,14 +1,13 @@
-//! Whole commands timed beside their peers, in turns, each on its own copy of the input.
+//! `bump` and `check` beside ast-grep.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use xtask::{copy_folder, repository, tools};
 
-const WARM_UP: usize = 3;
+use super::{Target, Times, WARM_UP, row, time};
 
 struct Work<'a> {
     title: &'a str,
@@ -25,7 +24,7 @@ struct Work<'a> {
 struct Contender {
     name: &'static str,
     folder: PathBuf,
-    times: Vec<Duration>,
+    times: Times,
 }
 
 pub fn run(tool: &Path) -> Result<()> {
@@ -53,21 +52,15 @@ pub fn run(tool: &Path) -> Result<()> {
     let first =
         Work { title: "first `bump`, lodash-es", edited: None, rounds: 15, target: 1.0, ..large };
 
-    println!("| work | bump-reload | ast-grep | ratio | target |\n| --- | --- | --- | --- | --- |");
     for work in [small, large, check, first] {
         let [ours, peer] = measure(&work, tool)?;
-        let ratio = ours.quantile(0.5) / peer.quantile(0.5);
-        let outcome = if ratio <= work.target { "met" } else { "missed" };
-        println!("| {} | {ours} | {peer} | {ratio:.2} | {} ({outcome}) |", work.title, work.target);
+        row(work.title, &ours.times, (peer.name, &peer.times), Target::Ratio(work.target));
     }
-    println!("\nMedian, and 95th percentile in brackets.");
     Ok(())
 }
 
 fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
-    // Beside the build, since the temporary folder may be in memory, where syncs cost nothing.
-    let scratch = tempfile::tempdir_in(repository().join("target"))?;
-    fs::create_dir(scratch.path().join(".git"))?;
+    let scratch = super::scratch()?;
     let ast_grep = tools::native_program("@ast-grep", "ast-grep")?;
     let ours = |command: &str, folder: &Path| {
         let mut ours = Command::new(tool);
@@ -79,7 +72,7 @@ fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
     let mut contenders = ["bump-reload", "ast-grep"].map(|name| Contender {
         name,
         folder: scratch.path().join(name),
-        times: Vec::new(),
+        times: Times::default(),
     });
     for round in 0..WARM_UP + work.rounds {
         for contender in &mut contenders {
@@ -99,7 +92,7 @@ fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
                 "{} rewrote nothing",
                 contender.name
             );
-            contender.times.extend((round >= WARM_UP).then_some(took));
+            contender.times.0.push(took);
         }
     }
     Ok(contenders)
@@ -136,26 +129,4 @@ fn rewrite_with(ast_grep: &Path, folder: &Path, stamp: usize) -> Command {
     let mut command = Command::new(ast_grep);
     command.args(["scan", "--update-all", "--inline-rules", &rule.to_string()]).current_dir(folder);
     command
-}
-
-fn time(command: &mut Command) -> Result<Duration> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    let started = Instant::now();
-    xtask::run(command)?;
-    Ok(started.elapsed())
-}
-
-impl Contender {
-    /// In milliseconds.
-    fn quantile(&self, fraction: f64) -> f64 {
-        let mut times = self.times.clone();
-        times.sort();
-        times[((times.len() - 1) as f64 * fraction).round() as usize].as_secs_f64() * 1000.0
-    }
-}
-
-impl std::fmt::Display for Contender {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{:.1} ms ({:.1})", self.quantile(0.5), self.quantile(0.95))
-    }
 }
