@@ -11,11 +11,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     pub message: String,
     pub help: Option<String>,
+    /// The path leads to no unit, which some commands take in their stride.
+    #[serde(skip)]
+    pub is_no_unit: bool,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
+        Self { message: message.into(), help: None, is_no_unit: false }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {

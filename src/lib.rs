@@ -1,9 +1,11 @@
 //! Brings files, their `?v=` stamps and running processes into step. See `docs/architecture.md`.
 
 mod cli;
+mod doctor;
 mod error;
 mod graph;
 mod host;
+mod inspector;
 mod job;
 mod probe;
 mod process;
@@ -12,6 +14,7 @@ mod report;
 mod setup;
 mod stamp;
 mod state;
+mod status;
 mod tree;
 mod verdict;
 mod workers;

@@ -13,6 +13,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Exit {
-        self.shared.run_job(self.stamps.mode(), false)
+        self.shared.run_job(self.shared.job(self.stamps.mode()))
     }
 }

@@ -16,8 +16,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Exit {
         let base = self.base.as_deref();
-        self.shared.run(Report::default(), false, |selection, loader, _| {
-            check::run(selection, base, loader)
-        })
+        self.shared
+            .run(Report::default(), |selection, loader, _| check::run(selection, base, loader))
     }
 }

@@ -106,10 +106,17 @@ impl Stamps {
 }
 
 impl Shared {
-    pub fn run_job(self, mode: Mode, reloads: bool) -> Exit {
-        let report = Report { is_strip: matches!(mode, Mode::Strip), ..Report::default() };
-        let job = Job { mode, reloads, is_dry_run: self.dry_run, is_yes: self.yes };
-        self.run(report, reloads, |selection, loader, live| job.run(selection, loader, live))
+    pub fn job(&self, mode: Mode) -> Job {
+        Job { mode, reloads: false, is_dry_run: self.dry_run, is_yes: self.yes, inspects: false }
+    }
+
+    pub fn run_job(&self, job: Job) -> Exit {
+        let report = Report { is_strip: matches!(job.mode, Mode::Strip), ..Report::default() };
+        let select = |loader: &mut Loader| {
+            let selections = self.select(loader)?;
+            Ok(if job.reloads { merge_by_process(selections, loader) } else { selections })
+        };
+        self.run_on(report, select, |selection, loader, live| job.run(selection, loader, live))
     }
 
     pub fn style(&self) -> Style {
@@ -122,7 +129,9 @@ impl Shared {
 
     pub fn reload(&self) -> Reload {
         let flags = &self.consumers;
+        let shell_folder = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
         Reload {
+            paths: self.paths.iter().map(|path| shell_folder.join(path)).collect(),
             pids: flags.pids.clone(),
             pid_file: flags.pid_file.clone(),
             state_file: flags.state_file.clone(),
@@ -134,7 +143,7 @@ impl Shared {
             restart_command: flags.restart_command.clone(),
             supervisor: flags.supervisor.clone(),
             is_wrapped: flags.wrapper,
-            kill_after: None,
+            ..Reload::default()
         }
     }
 
@@ -148,23 +157,28 @@ impl Shared {
         Ok(selections)
     }
 
-    /// Runs `job` on each selection. One that cannot run does not keep the others from it.
     pub fn run(
-        self,
+        &self,
+        report: Report,
+        job: impl Fn(&Selection, &mut Loader, &Live) -> Result<Section>,
+    ) -> Exit {
+        self.run_on(report, |loader| self.select(loader), job)
+    }
+
+    /// Runs `job` on each selection. One that cannot run does not keep the others from it.
+    pub fn run_on(
+        &self,
         mut report: Report,
-        reloads: bool,
+        select: impl FnOnce(&mut Loader) -> Result<Vec<Selection>>,
         job: impl Fn(&Selection, &mut Loader, &Live) -> Result<Section>,
     ) -> Exit {
         let style = self.style();
         let live = Live::new(style == Style::Text);
         let mut loader = Loader::default();
         report.dry_run = self.dry_run;
-        let mut selections =
-            self.select(&mut loader).map_err(|error| report.errors.push(error)).unwrap_or_default();
-        if reloads {
-            selections = merge_by_process(selections, &mut loader);
-        }
-        for selection in selections {
+        for selection in
+            select(&mut loader).map_err(|error| report.errors.push(error)).unwrap_or_default()
+        {
             match job(&selection, &mut loader, &live) {
                 Ok(section) => report.add(section),
                 Err(error) => report.errors.push(error),

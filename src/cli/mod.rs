@@ -2,9 +2,12 @@
 
 mod bump;
 mod check;
+mod doctor;
 mod flags;
+mod graph;
 mod init;
 mod main_job;
+mod status;
 mod strip;
 
 use std::io::Write;
@@ -42,6 +45,12 @@ enum Command {
     Check(check::Args),
     /// Take the stamps out again
     Strip(strip::Args),
+    /// Change nothing; show files, stamps and consumers side by side
+    Status(status::Args),
+    /// Print the import tree, with stamps and restart-only parts
+    Graph(graph::Args),
+    /// Change nothing; find what will make the next reload fail
+    Doctor(doctor::Args),
     /// Find the host and the supervisor, write bump-reload.toml, and install what the host needs
     Init(init::Args),
     /// Print the probe's source, to be saved as bump-reload.mjs
@@ -56,6 +65,9 @@ pub fn run() -> ExitCode {
         Some(Command::Check(args)) => args.run(),
         Some(Command::Strip(args)) => args.run(),
         Some(Command::Init(args)) => args.run(),
+        Some(Command::Status(args)) => args.run(),
+        Some(Command::Graph(args)) => args.run(),
+        Some(Command::Doctor(args)) => args.run(),
         Some(Command::Probe) => print_probe(),
     });
     ExitCode::from(exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause)).code())

@@ -12,6 +12,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Exit {
-        self.shared.run_job(Mode::Strip, false)
+        self.shared.run_job(self.shared.job(Mode::Strip))
     }
 }

@@ -43,6 +43,14 @@ pub enum Code {
     NeedlessStamp,
     UnjudgedStamp,
     CheckFailed,
+    SideEffect,
+    DanglingReference,
+    BrokenSetup,
+    StaleLock,
+    MissingProbe,
+    OutdatedProbe,
+    NoEffect,
+    SshForeground,
 }
 
 #[derive(Clone, Debug, Serialize)]

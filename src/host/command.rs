@@ -1,7 +1,7 @@
 //! Running a program under a time limit, with its output kept for a report.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -13,6 +13,7 @@ use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::Pid;
 
 use crate::error::{Context, Result};
+use crate::tree::disk::{self, last_bytes};
 use crate::tree::write::interrupts;
 
 const KEPT_BYTES: u64 = 64 << 10;
@@ -69,21 +70,13 @@ pub fn ask(command: &mut Command) -> Option<String> {
 
 /// The end of a log file.
 pub fn tail(file: &Path) -> String {
-    let read =
-        crate::tree::disk::open(file).and_then(|(mut log, _)| last_bytes(&mut log, KEPT_BYTES));
+    let read = disk::open(file).and_then(|(mut log, _)| last_bytes(&mut log, KEPT_BYTES));
     last_lines(&read.unwrap_or_default())
 }
 
 pub fn last_lines(text: &str) -> String {
     let lines: Vec<_> = text.trim_end().lines().collect();
     lines[lines.len().saturating_sub(20)..].join("\n")
-}
-
-fn last_bytes(file: &mut File, count: u64) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
-    file.take(count).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn run_into(

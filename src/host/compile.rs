@@ -27,13 +27,11 @@ impl Compiler {
     /// The process's own executable if that is plain Node or Bun. Any other might start the
     /// application again, so then the runtime comes from `PATH`.
     pub fn of(process: &Process, runtime: Runtime) -> Self {
-        let own = process.own_executable().and_then(|(program, name)| {
-            match name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-') {
-                "node" | "nodejs" => Some(Self { program, runtime: Runtime::Node }),
-                "bun" | "bun.exe" => Some(Self { program, runtime: Runtime::Bun }),
-                _ => None,
-            }
-        });
+        let own =
+            process.own_executable().zip(process.runtime_name()).map(|((program, _), name)| Self {
+                program,
+                runtime: if name == "bun" { Runtime::Bun } else { Runtime::Node },
+            });
         let name = if runtime == Runtime::Bun { "bun" } else { "node" };
         own.unwrap_or(Self { program: name.into(), runtime })
     }

@@ -31,6 +31,9 @@ const SUPERVISORS: [&dyn Supervisor; 5] =
 pub trait Host: Sync {
     fn name(&self) -> &'static str;
 
+    /// The key in `package.json` under which its `extensions` are listed.
+    fn manifest_key(&self) -> &'static str;
+
     /// Whether the unit's files, or their place, show that it is meant for this host.
     fn recognises(&self, unit: &Unit) -> bool;
 
@@ -39,6 +42,22 @@ pub trait Host: Sync {
 
     /// Its processes that may have loaded the unit, and that no probe would reveal.
     fn processes(&self, unit: &Unit) -> Vec<Process>;
+
+    /// Whether this is one of its processes, set up to load the unit.
+    fn would_load(&self, _process: &Process, _unit: &Unit) -> bool {
+        false
+    }
+
+    /// Whether this is one of its processes, and SIGUSR1 would do more than open the inspector.
+    fn uses_usr1(&self, _process: &Process) -> bool {
+        false
+    }
+
+    /// The folders in which it looks for the user's extensions.
+    fn extension_folders(&self) -> Vec<PathBuf>;
+
+    /// The local paths in its settings: the file, the path as it is written, and where that leads.
+    fn listed_paths(&self) -> Vec<(PathBuf, String, PathBuf)>;
 
     /// Why this process of its own takes no signal, and what to do about that.
     fn refusal(&self, _process: &Process) -> Option<(String, String)> {
@@ -114,6 +133,11 @@ impl FromStr for HostName {
     }
 }
 
+/// Why the process takes no signal, if it is a host's that does not, and what to do about that.
+pub fn refusal(process: &Process) -> Option<(String, String)> {
+    HOSTS.iter().find_map(|host| host.refusal(process))
+}
+
 /// A path from a host's settings or variables, which may begin with `~`.
 fn expand(path: &str, home: &Path, base: &Path) -> PathBuf {
     match path.strip_prefix("~/") {
@@ -127,12 +151,13 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-fn home() -> PathBuf {
+pub fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_default()
 }
 
-/// `Null` where the file is missing or is not JSON.
+/// `Null` where the file is missing or is not JSON. Comments and bare keys are allowed.
 fn read_json(file: &Path) -> serde_json::Value {
-    serde_json::from_str(&crate::tree::disk::read_text(file).unwrap_or_default())
-        .unwrap_or_default()
+    let text = crate::tree::disk::read_text(file).unwrap_or_default();
+    let parsed = jsonc_parser::cst::CstRootNode::parse(&text, &Default::default());
+    parsed.ok().and_then(|root| root.to_serde_value()).unwrap_or_default()
 }

@@ -14,7 +14,7 @@ use super::{expand, home, read_json, variable};
 use crate::error::{Error, Result};
 use crate::process::{Process, pid_file};
 use crate::project::{Manifest, Unit, extensions_in};
-use crate::tree::disk::folder_of;
+use crate::tree::disk::{folder_of, name_of};
 
 const PROGRAM: &str = "openclaw";
 const MANIFEST: &str = "openclaw.plugin.json";
@@ -43,11 +43,15 @@ fn lock_in(state: &Path) -> PathBuf {
 }
 
 fn own_lock() -> PathBuf {
+    lock_in(&own_state())
+}
+
+fn own_state() -> PathBuf {
     let path = |text: String, home: &Path| expand(&text, home, Path::new(""));
     let home = variable("OPENCLAW_HOME").map_or_else(home, |text| path(text, &home()));
     let profile = variable("OPENCLAW_PROFILE").filter(|name| name != "default");
     let folder = profile.map_or(".openclaw".into(), |name| format!(".openclaw-{name}"));
-    lock_in(&variable("OPENCLAW_STATE_DIR").map_or(home.join(folder), |text| path(text, &home)))
+    variable("OPENCLAW_STATE_DIR").map_or(home.join(folder), |text| path(text, &home))
 }
 
 impl Gateway {
@@ -97,6 +101,10 @@ impl Host for OpenClaw {
         PROGRAM
     }
 
+    fn manifest_key(&self) -> &'static str {
+        PROGRAM
+    }
+
     fn recognises(&self, unit: &Unit) -> bool {
         unit.root.join(MANIFEST).exists()
     }
@@ -109,6 +117,37 @@ impl Host for OpenClaw {
     fn processes(&self, unit: &Unit) -> Vec<Process> {
         let gateway = Gateway::of(own_lock()).filter(|_| unit.reload.pid_file.is_none());
         gateway.map(|gateway| gateway.process).into_iter().collect()
+    }
+
+    /// Up to 2026.9.4 it restarts on that signal.
+    fn uses_usr1(&self, process: &Process) -> bool {
+        process
+            .details()
+            .arguments
+            .iter()
+            .take(2)
+            .any(|one| name_of(one.as_ref()).starts_with(PROGRAM))
+    }
+
+    fn extension_folders(&self) -> Vec<PathBuf> {
+        vec![own_state().join("extensions")]
+    }
+
+    fn listed_paths(&self) -> Vec<(PathBuf, String, PathBuf)> {
+        let by_default = || own_state().join("openclaw.json");
+        let file = variable("OPENCLAW_CONFIG_PATH")
+            .map_or_else(by_default, |text| expand(&text, &home(), "".as_ref()));
+        let settings = read_json(&file);
+        let texts = settings["plugins"]["load"]["paths"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        // Where any other path leads depends on the gateway's folder and variables.
+        let texts = texts.filter(|text| text.starts_with(['/', '~']) && !text.contains('$'));
+        texts
+            .map(|text| (file.clone(), text.to_owned(), expand(text, &home(), "".as_ref())))
+            .collect()
     }
 
     fn control(&self, process: &Process, unit: &Unit) -> Option<Box<dyn Control>> {

@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Host, Setup, expand, home, read_json, variable};
 use crate::graph::is_script;
-use crate::process::{Details, Process};
+use crate::probe::{PI_COMPANION_FOLDER as COMPANION, is_companion};
+use crate::process::Process;
 use crate::project::{Manifest, Unit, extensions_in};
 use crate::tree::disk::{self, name_of};
 
 pub const PI: Pi = Pi { name: "pi", folder: ".pi", variable: "PI_CODING_AGENT_DIR" };
 pub const OMO: Pi = Pi { name: "omo", folder: ".omo", variable: "OMO_CODING_AGENT_DIR" };
 pub const SENPI: Pi = Pi { name: "senpi", folder: ".senpi", variable: "SENPI_CODING_AGENT_DIR" };
-
-/// The name sorts first, because jiti drops the stamps of whatever loads before it.
-const COMPANION: &str = "extensions/00-bump-reload";
 
 pub struct Pi {
     name: &'static str,
@@ -45,21 +43,30 @@ impl Pi {
                 && process.details().arguments.iter().take(3).any(is_its_script)
     }
 
-    /// Whether a session began before the companion was there, in a place that loads the unit.
-    fn lacks_companion(&self, process: &Process, details: &Details, unit: &Unit) -> Option<bool> {
+    /// The agent folder of a session that is set up to load the unit.
+    fn loading(&self, process: &Process, unit: &Unit) -> Option<PathBuf> {
+        let details = self.is_session(process).then(|| process.details())?;
         let home = Path::new(details.variable("HOME")?);
         let agent = self.agent_folder(home, details.variable(self.variable));
-        let installed = fs::metadata(agent.join(COMPANION).join("index.ts"));
         let project = details.folder.iter().map(|folder| folder.join(self.folder));
-        let mut entries = project.chain([agent]).flat_map(|place| entries_of(&place, home));
-        let is_older = installed.map_or(true, |file| disk::changed_at(&file) > process.started());
-        Some(is_older && entries.any(|entry| unit.is_entry(&entry)))
+        let mut entries = project.chain([agent.clone()]).flat_map(|place| entries_of(&place, home));
+        entries.any(|entry| unit.is_entry(&entry)).then_some(agent)
+    }
+
+    /// The user's settings folder, and the working folder's.
+    fn own_places(&self) -> Vec<PathBuf> {
+        let here = std::env::current_dir().unwrap_or_default();
+        vec![here.join(self.folder), self.own_agent_folder()]
     }
 }
 
 impl Host for Pi {
     fn name(&self) -> &'static str {
         self.name
+    }
+
+    fn manifest_key(&self) -> &'static str {
+        PI.name
     }
 
     fn recognises(&self, unit: &Unit) -> bool {
@@ -77,10 +84,29 @@ impl Host for Pi {
     }
 
     fn processes(&self, unit: &Unit) -> Vec<Process> {
-        let sessions = Process::all().into_iter().filter(|process| self.is_session(process));
-        sessions
-            .filter(|one| self.lacks_companion(one, &one.details(), unit) == Some(true))
-            .collect()
+        let is_older_than_companion = |process: &Process| {
+            self.loading(process, unit).is_some_and(|agent| {
+                let installed = fs::metadata(agent.join(COMPANION).join("index.ts"));
+                installed.map_or(true, |file| disk::changed_at(&file) > process.started())
+            })
+        };
+        Process::runtimes().into_iter().filter(is_older_than_companion).collect()
+    }
+
+    fn would_load(&self, process: &Process, unit: &Unit) -> bool {
+        self.loading(process, unit).is_some()
+    }
+
+    fn extension_folders(&self) -> Vec<PathBuf> {
+        self.own_places().iter().map(|place| place.join("extensions")).collect()
+    }
+
+    fn listed_paths(&self) -> Vec<(PathBuf, String, PathBuf)> {
+        let of = |place: &PathBuf| {
+            let file = place.join("settings.json");
+            listed(place, &home()).into_iter().map(move |(text, path)| (file.clone(), text, path))
+        };
+        self.own_places().iter().flat_map(of).collect()
     }
 
     /// Every signal that we could send ends the session.
@@ -95,9 +121,7 @@ impl Host for Pi {
     }
 
     fn entries(&self, root: &Path) -> Vec<PathBuf> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let projects = root.ancestors().chain([here.as_path()]).map(|one| one.join(self.folder));
-        let places = projects.chain([self.own_agent_folder()]);
+        let places = root.ancestors().map(|one| one.join(self.folder)).chain(self.own_places());
         places.flat_map(|place| entries_of(&place, &home())).collect()
     }
 
@@ -122,19 +146,27 @@ impl Host for Pi {
 
 /// What a project's or the user's settings folder makes it load, without symlinks.
 fn entries_of(place: &Path, home: &Path) -> Vec<PathBuf> {
-    let settings = read_json(&place.join("settings.json"));
-    let listed =
-        ["extensions", "packages"].map(|key| settings[key].as_array().into_iter().flatten());
-    let listed =
-        listed.into_iter().flatten().filter_map(|one| one.as_str().or(one["source"].as_str()));
-    let listed = listed.map(|path| expand(path.trim_start_matches('+'), home, place));
+    let listed = listed(place, home).into_iter().map(|(_, path)| path);
     let is_visible = |path: &PathBuf| !name_of(path).starts_with('.');
     let is_found = |path: &PathBuf| {
         path.is_dir() || name_of(path).ends_with(".ts") || name_of(path).ends_with(".js")
     };
     let found = disk::children(&place.join("extensions")).into_iter().filter(is_visible);
     let entries = found.filter(is_found).chain(listed).flat_map(|path| entries_at(&path));
-    entries.flat_map(fs::canonicalize).filter(|file| is_script(file)).collect()
+    let is_users = |file: &PathBuf| is_script(file) && !is_companion(file);
+    entries.flat_map(fs::canonicalize).filter(is_users).collect()
+}
+
+/// The local paths in a settings file. The rest are packages, patterns and exclusions.
+fn listed(place: &Path, home: &Path) -> Vec<(String, PathBuf)> {
+    let settings = read_json(&place.join("settings.json"));
+    let items =
+        ["extensions", "packages"].map(|key| settings[key].as_array().into_iter().flatten());
+    let texts =
+        items.into_iter().flatten().filter_map(|one| one.as_str().or(one["source"].as_str()));
+    let local =
+        texts.filter(|text| !text.contains([':', '*', '?']) && !text.starts_with(['!', '-']));
+    local.map(|text| (text.to_owned(), expand(text.trim_start_matches('+'), home, place))).collect()
 }
 
 fn entries_at(path: &Path) -> Vec<PathBuf> {

@@ -1,14 +1,15 @@
 //! Choosing the lightest action that can work for each consumer.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
-use crate::host::HOSTS;
+use crate::graph::Loader;
+use crate::host::refusal;
 use crate::probe::{Journal, Way};
 use crate::process::{Process, ReloadSignal};
-use crate::verdict::{Assessment, Expected, Standing};
+use crate::verdict::{Assessment, Disk, Expected, Standing, reached_now};
 
 /// Why nothing can be done, and what to do about that.
 pub type Obstacle = (String, String);
@@ -51,7 +52,8 @@ impl Action {
             return Self::default();
         }
         let journal = consumers.probe(consumer).map(|probe| &probe.journal);
-        let obstacle = left_out(consumers, consumer).or_else(|| no_hook(consumers, consumer));
+        let obstacle = (left_out(consumers, consumer).or_else(|| no_hook(consumers, consumer)))
+            .or_else(|| broken_neighbour(consumers, consumer));
         if obstacle.is_some() {
             return Self { obstacle, ..Self::default() };
         }
@@ -131,8 +133,24 @@ fn no_hook(consumers: &Consumers, consumer: &Consumer) -> Option<Obstacle> {
     })
 }
 
-fn refusal(process: &Process) -> Option<Obstacle> {
-    HOSTS.iter().find_map(|host| host.refusal(process))
+/// A session reloads all of its extensions, and drops one that is in the middle of an edit.
+pub fn broken_neighbour(consumers: &Consumers, consumer: &Consumer) -> Option<Obstacle> {
+    let journal = &consumers.probe(consumer)?.journal;
+    let serving = journal.session.as_ref()?.extensions.iter().filter(|one| one.error.is_none());
+    let is_edited = |file: &&Path| {
+        consumers.graph.id_of(file).is_none()
+            && consumers.files.changed_at(file) > Some(consumer.process.started())
+    };
+    let files: BTreeSet<_> =
+        serving.flat_map(|one| reached_now(journal, one)).filter(is_edited).collect();
+    let sources =
+        Loader::default().load(&files.into_iter().map(Path::to_owned).collect::<Vec<_>>());
+    let broken = sources.into_iter().flatten().find(|source| source.is_unparsed())?;
+    let why = format!(
+        "it would lose another extension, since {} has a syntax error",
+        broken.path.display()
+    );
+    Some((why, "mend that file, and run again".into()))
 }
 
 fn host_reload(consumers: &Consumers, consumer: &Consumer) -> Result<HostReload, Obstacle> {

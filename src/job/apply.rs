@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::Job;
 use super::act::Action;
 use super::consumer::Consumer;
 use super::consumers::Consumers;
@@ -13,6 +12,7 @@ use super::restart::Restarter;
 use super::restart_plan::{Answers, Hold, Restarts, would_help};
 use super::round::changed_file;
 use super::send::send;
+use super::{Inspect, Job};
 use crate::error::Result;
 use crate::project::Selection;
 use crate::report::{Applied, Exit, Live};
@@ -121,6 +121,15 @@ impl<'a> Apply<'a> {
         send(consumers, &self.actions, self.live)?;
         let mut outcomes = Observer::new(consumers, &expected, self.live).verdicts()?;
 
+        for consumer in consumers.list.iter().filter(|_| self.job.inspects) {
+            let is_open =
+                |one: &&mut Outcome| one.is_of(consumer) && one.applied.verdict == Verdict::Unknown;
+            if let Some(outcome) = outcomes.iter_mut().find(is_open) {
+                let inspect = Inspect { is_yes: self.job.is_yes, with_diff: false };
+                inspect.refine(&mut outcome.applied, consumers, consumer, &expected, self.live);
+            }
+        }
+
         let hidden = self.hidden_in_cache(consumers, &outcomes);
         if hidden.is_none() {
             self.escalate(consumers, &expected, &outcomes, memory);
@@ -175,7 +184,12 @@ impl<'a> Apply<'a> {
             };
             if Restarts::is_allowed(consumers, consumer)
                 && outcomes.iter().any(is_left)
-                && would_help(consumer, &consumers.assess(consumer, expected).standing)
+                && (would_help(consumer, &consumers.assess(consumer, expected).standing)
+                    || outcomes.iter().any(|one| {
+                        one.is_of(consumer)
+                            && one.applied.evidence == Some("inspector")
+                            && one.applied.verdict == Verdict::Stale
+                    }))
             {
                 self.restarts.add(consumers, index);
             }

@@ -38,6 +38,7 @@ pub enum Witness {
         record: Record,
         state_file: Option<StateFile>,
         before_signal: Option<StateFile>,
+        relinked: Option<std::path::PathBuf>,
     },
     Host {
         control: Box<dyn Control>,

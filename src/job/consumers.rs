@@ -1,12 +1,13 @@
 //! The consumers of a selection, and gathering their evidence.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::consumer::{Consumer, Witness};
 use super::files::Files;
 use crate::error::Error;
-use crate::graph::{Code, Graph, ModuleId, Problem, Severity};
+use crate::graph::{Code, Graph, ModuleId, Problem, Reason, Role, Severity};
 use crate::probe::{Probe, Registry, Session};
 use crate::process::Process;
 use crate::project::{Selection, Unit};
@@ -30,11 +31,12 @@ pub struct Consumers<'a> {
     pub unreadable: Option<Error>,
     /// The entries before this round wrote anything.
     pub entry_texts: Vec<EntryText>,
-    history: History,
+    /// Needed only for consumers without the probe.
+    history: OnceCell<History>,
     pub(super) named: Vec<Vec<Process>>,
     /// By probe: what its main file reaches, where that was loaded before the probe.
     pub(super) main_graphs: HashMap<usize, Option<Graph>>,
-    importers: Vec<Vec<ModuleId>>,
+    importers: OnceCell<Vec<Vec<ModuleId>>>,
     /// The modules that some entry reaches without a `try` or `.catch()` on the way.
     required: Vec<bool>,
 }
@@ -59,21 +61,16 @@ impl<'a> Consumers<'a> {
             notes: vec![Vec::new(); count],
             unreadable: None,
             entry_texts: unprobed::entry_texts(graph, &Files::default(), SystemTime::now()),
-            history: History::default(),
+            history: OnceCell::new(),
             named: vec![Vec::new(); count],
             main_graphs: HashMap::new(),
-            importers: Vec::new(),
+            importers: OnceCell::new(),
             required: graph
                 .reach(entries.filter_map(|entry| graph.id_of(entry)), |module, link| {
                     !module.reference(link).is_optional
                 }),
         };
         (0..count).for_each(|unit| consumers.search(unit, live));
-        if consumers.list.iter().any(|consumer| consumer.probe_index().is_none()) {
-            consumers.history = state.history(&selection.folder);
-            consumers.history.entries.extend(consumers.entry_texts.clone());
-            consumers.importers = importers(graph);
-        }
         consumers
     }
 
@@ -99,6 +96,24 @@ impl<'a> Consumers<'a> {
         self.probe(consumer).map_or_else(|| consumer.process.is_alive(), Probe::is_alive)
     }
 
+    /// Whether its probe, if it has one, answers within `limit`.
+    pub fn answers(&mut self, index: usize, limit: Duration) -> bool {
+        self.list[index].probe_index().is_none_or(|probe| self.registry.probes[probe].ping(limit))
+    }
+
+    /// Stands for the unit's code together with its `verify` command, if it has one.
+    pub fn verify_key(&self, consumer: &Consumer, expected: &Expected) -> Option<String> {
+        let unit = self.unit(consumer);
+        let mut all = unit.verify.clone()?;
+        all.extend(unprobed::held(expected, unit).into_values().map(|held| held.hash));
+        Some(crate::tree::hash(all.as_bytes()))
+    }
+
+    pub fn has_passed_verify(&self, consumer: &Consumer, expected: &Expected) -> bool {
+        let passed = || self.state.record(&consumer.process, self.unit(consumer)).passed;
+        self.verify_key(consumer, expected).is_none_or(|key| passed() == Some(key))
+    }
+
     /// Reads the evidence again, and returns whether it changed.
     pub fn refresh(&mut self) -> bool {
         let mut has_changed = self.registry.refresh();
@@ -118,8 +133,12 @@ impl<'a> Consumers<'a> {
     }
 
     pub fn is_spent(&self, candidate: &Candidate) -> bool {
+        self.list.iter().any(|consumer| self.is_spent_for(consumer, candidate))
+    }
+
+    pub fn is_spent_for(&self, consumer: &Consumer, candidate: &Candidate) -> bool {
         let Candidate { module, stamp, text, .. } = *candidate;
-        self.list.iter().any(|consumer| match self.probe(consumer) {
+        match self.probe(consumer) {
             Some(probe) => {
                 self.is_hidden_in_cache(probe, module, stamp)
                     || probe.journal.is_spent(
@@ -130,9 +149,10 @@ impl<'a> Consumers<'a> {
                     )
             }
             None => self.unprobed_evidence(consumer).is_some_and(|evidence| {
-                evidence.is_spent(candidate, self.graph, &self.importers[module], &self.files)
+                let importers = self.importers.get_or_init(|| importers(self.graph));
+                evidence.is_spent(candidate, self.graph, &importers[module], &self.files)
             }),
-        })
+        }
     }
 
     /// Whether the runtime holds an instance from before the probe, of a file that has changed since.
@@ -180,11 +200,45 @@ impl<'a> Consumers<'a> {
         names.into_iter().map(warn).collect()
     }
 
+    /// A warning for what a session does to code that the unit did not ask to have touched.
+    pub fn side_effects(&self) -> Vec<Problem> {
+        let mut warnings = BTreeSet::new();
+        for consumer in &self.list {
+            let Some((probe, session)) = self.probe(consumer).zip(self.session(consumer)) else {
+                continue;
+            };
+            let dropped = session.newly_failed.iter().filter(|_| consumer.sent.is_some());
+            for (file, error) in dropped.filter(|(file, _)| self.graph.id_of(file).is_none()) {
+                warnings.insert(format!(
+                    "in {} the reload also broke {}: {error}",
+                    consumer.process,
+                    file.display()
+                ));
+            }
+            let pinned = self
+                .graph
+                .modules
+                .iter()
+                .filter(|one| one.role == Role::RestartOnly(Reason::Pinned));
+            for file in pinned.map(|module| &module.source.path) {
+                if probe.journal.instances_of(file).any(|(_, one)| one.is_transpiled) {
+                    let name = self.unit(consumer).show(file);
+                    warnings.insert(format!("{name} is pinned, but its host transpiles it anew on each reload; only a plain .mjs file stays one instance"));
+                }
+            }
+        }
+        warnings
+            .into_iter()
+            .map(|message| Problem::new(Severity::Warning, Code::SideEffect, message))
+            .collect()
+    }
+
     pub fn unprobed_evidence<'b>(
         &'b self,
         consumer: &'b Consumer,
     ) -> Option<unprobed::Evidence<'b>> {
-        let Witness::Files { record, state_file, before_signal } = &consumer.witness else {
+        let Witness::Files { record, state_file, before_signal, relinked } = &consumer.witness
+        else {
             return None;
         };
         let is_descendant =
@@ -193,14 +247,19 @@ impl<'a> Consumers<'a> {
             pid: consumer.process.pid,
             started: consumer.process.started(),
             record,
-            history: &self.history,
+            relinked: relinked.as_ref(),
+            history: self.history.get_or_init(|| {
+                let mut history = self.state.history(&self.selection.folder);
+                history.entries.extend(self.entry_texts.clone());
+                history
+            }),
             state_file: state_file.as_ref(),
             before_signal: consumer.sent.as_ref().map(|_| before_signal.as_ref()),
             is_descendant: Box::new(is_descendant),
         })
     }
 
-    pub(super) fn roots(&self, index: usize, unit: &Unit, copy: Option<Likeness>) -> Roots<'_> {
+    pub fn roots(&self, index: usize, unit: &Unit, copy: Option<Likeness>) -> Roots<'_> {
         let journal = &self.registry.probes[index].journal;
         let main_graph = self.main_graphs.get(&index).and_then(Option::as_ref);
         let roots = Roots::find(journal, self.graph, unit, main_graph);

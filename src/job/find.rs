@@ -6,13 +6,13 @@ use super::consumer::{Consumer, Witness};
 use super::consumers::{Consumers, read_state_file};
 use crate::error::Result;
 use crate::graph::{Graph, Loader, package_folder};
-use crate::host::{HOSTS, Waiting};
+use crate::host::{Waiting, refusal};
 use crate::probe::Probe;
 use crate::process::{Process, pid_file};
 use crate::project::{Selection, Unit};
 use crate::report::Live;
 use crate::state::State;
-use crate::verdict::Likeness;
+use crate::verdict::{Disk, Likeness};
 
 const LOCK_FILE: &str = "consumer.lock";
 
@@ -136,7 +136,10 @@ impl Consumers<'_> {
         {
             return;
         }
-        if probe.is_some() && settings.reload.state_file.is_none() {
+        let is_blind = |index: usize| {
+            self.registry.probes[index].journal.session.is_none() && refusal(&process).is_some()
+        };
+        if probe.is_some_and(|index| !is_blind(index)) && settings.reload.state_file.is_none() {
             let note = format!("pid {} has the probe, and has not loaded this unit", process.pid);
             return self.notes[unit].push(note);
         }
@@ -186,7 +189,7 @@ impl Consumers<'_> {
         let (is_consumer, is_imported) = (!roots.is_empty(), !roots.imports.is_empty());
         let process = &self.registry.probes[index].process;
         // Without its companion, the probe sees only a part of what such a host loads.
-        if is_imported && HOSTS.iter().any(|host| host.refusal(process).is_some()) {
+        if is_imported && refusal(process).is_some() {
             self.push_unprobed(unit, process.clone());
         } else if is_consumer {
             self.push_probe(unit, index, Some(weakest), is_new);
@@ -199,11 +202,17 @@ impl Consumers<'_> {
         self.push(unit, process, Witness::Probe { index, copy, asked_at: None }, is_newcomer);
     }
 
-    fn push_unprobed(&mut self, unit: usize, process: Process) {
+    pub fn push_unprobed(&mut self, unit: usize, process: Process) {
         let settings = &self.selection.units[unit];
         let (record, state_file) =
             (self.state.record(&process, settings), read_state_file(settings));
-        self.push(unit, process, Witness::Files { record, state_file, before_signal: None }, false);
+        let relinked = relinked(&process, settings, &self.files);
+        self.push(
+            unit,
+            process,
+            Witness::Files { record, state_file, before_signal: None, relinked },
+            false,
+        );
     }
 
     fn push(&mut self, unit: usize, process: Process, witness: Witness, is_newcomer: bool) {
@@ -219,6 +228,17 @@ impl Consumers<'_> {
             is_newcomer,
         });
     }
+}
+
+/// A runtime keeps to what a symlink led to at its start, however old the files of the new target.
+fn relinked(process: &Process, unit: &Unit, disk: &dyn Disk) -> Option<PathBuf> {
+    let details = process.details();
+    let theirs = details.paths().chain(details.variable("PWD").map(PathBuf::from));
+    let mut paths = theirs.chain(unit.reload.paths.iter().cloned());
+    paths.find(|path| {
+        disk.is_relinked_since(path, process.started())
+            && disk.real_path(path).is_some_and(|real| real.starts_with(&unit.root))
+    })
 }
 
 /// An application that imports the probe has loaded its other static imports before any hook.

@@ -10,6 +10,7 @@ use crate::host::command;
 use crate::probe::{Request, Way};
 use crate::process::Process;
 use crate::report::{Applied, Live};
+use crate::state::Record;
 use crate::verdict::{
     Assessment, Expected, Judgement, Situation, Standing, Verdict, conclude, unprobed,
 };
@@ -96,6 +97,16 @@ impl<'a, 'b> Observer<'a, 'b> {
                 }
                 _ => (judgement, None),
             };
+            if let Some(key) = self.consumers.verify_key(consumer, self.expected) {
+                let (state, unit) = (self.consumers.state, self.consumers.unit(consumer));
+                let passed = matches!(judgement.verdict, Verdict::Verified | Verdict::Inferred)
+                    .then_some(key);
+                state.save_record(
+                    &consumer.process,
+                    unit,
+                    &Record { passed, ..state.record(&consumer.process, unit) },
+                )?;
+            }
             let applied = Applied { output, ..applied(self.consumers, consumer, judgement) };
             verdicts.push(Outcome {
                 unit: consumer.unit,
@@ -220,12 +231,12 @@ impl<'a, 'b> Observer<'a, 'b> {
 
     fn is_busy(&mut self, index: usize) -> bool {
         let consumer = &self.consumers.list[index];
-        let Some(probe) = consumer.probe_index() else {
+        if consumer.probe_index().is_none() {
             return consumer.sent.is_some()
                 && matches!(consumer.witness, Witness::Files { .. })
                 && !self.assessments[index].has_responded
                 && consumer.is_ancestor();
-        };
+        }
         let is_worth_waiting = matches!(self.assessments[index].standing, Standing::Current(_))
             && !consumer.is_ancestor();
         let limit = if is_worth_waiting {
@@ -234,7 +245,7 @@ impl<'a, 'b> Observer<'a, 'b> {
             Duration::ZERO
         };
         self.live.show(&format!("waiting for pid {} to answer", consumer.process.pid));
-        !self.consumers.registry.probes[probe].ping(limit.max(SHORT_PING))
+        !self.consumers.answers(index, limit.max(SHORT_PING))
     }
 
     /// The evidence has the last word: a command may fail over something else that it does.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::act::{Obstacle, unconfirmed};
+use super::act::{Obstacle, broken_neighbour, unconfirmed};
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
 use super::send::user_command;
@@ -144,7 +144,9 @@ impl Restarting {
 }
 
 fn job_of(consumers: &Consumers, consumer: &Consumer) -> std::result::Result<Box<dyn Job>, Hold> {
-    if let Some(obstacle) = unconfirmed(consumers, consumer) {
+    if let Some(obstacle) =
+        unconfirmed(consumers, consumer).or_else(|| broken_neighbour(consumers, consumer))
+    {
         return Err(Hold::Obstacle(obstacle));
     }
     let job = match &consumers.unit(consumer).reload.restart_command {

@@ -90,6 +90,7 @@ impl Round<'_> {
 
         let (verdicts, changed) = apply.run(&mut consumers, memory)?;
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
+        self.section.add_problems(consumers.side_effects());
         Ok(changed)
     }
 

@@ -24,6 +24,7 @@ pub struct Job {
     pub is_dry_run: bool,
     /// Restarts need no further approval.
     pub is_yes: bool,
+    pub inspects: bool,
 }
 
 impl Job {

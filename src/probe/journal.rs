@@ -284,6 +284,7 @@ impl Journal {
             }
             Event::Transpiled { url, hash, native } => self.add_transpiled(&url, hash, &native)?,
             Event::Stamps(stamps) => self.stamps.extend(stamps),
+            Event::Session(session::Event::Left) => self.session = None,
             Event::Session(event) => {
                 let native_url = |file: &Path| {
                     self.by_path.get(file).cloned().unwrap_or_else(|| ModuleUrl::new(file, ""))

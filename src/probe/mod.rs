@@ -20,8 +20,14 @@ pub const PI_COMPANION: [(&str, &str); 4] = [
     ("pi-session.mjs", include_str!("pi-session.mjs")),
     ("index.ts", include_str!("pi-entry.mjs")),
 ];
+/// Within the agent folder. It sorts first, because jiti drops the stamps of whatever loads before it.
+pub const PI_COMPANION_FOLDER: &str = "extensions/00-bump-reload";
 pub const FILE_NAME: &str = "bump-reload.mjs";
 const PROTOCOL: u32 = 1;
+
+pub fn is_companion(file: &std::path::Path) -> bool {
+    crate::tree::disk::folder_of(file).ends_with(PI_COMPANION_FOLDER)
+}
 
 /// Whether a file is a copy of the probe, of any version and below any licence header.
 pub fn is_probe(text: &str) -> bool {

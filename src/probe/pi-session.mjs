@@ -124,7 +124,10 @@ async function createCompanion(tracer, importer) {
   /** @param {Session} of @param {Loaded} loaded */
   function reportServing(of, loaded) {
     const extensions = [
-      ...loaded.extensions.map((one) => extension(one.resolvedPath, startErrors.get(one.path))),
+      ...loaded.extensions.map((one) => ({
+        ...extension(one.resolvedPath, startErrors.get(one.path)),
+        isLoaded: true,
+      })),
       ...loaded.errors.map((one) => extension(one.path, one.error)),
     ].filter((one) => one.file.startsWith("/"));
     entries = extensions.map((one) => one.file);
@@ -166,10 +169,9 @@ async function createCompanion(tracer, importer) {
   }
 
   watch(host.DefaultResourceLoader, "getExtensions", (_, /** @type {Loaded} */ loaded) => {
-    for (const { commands } of loaded.extensions) {
-      const handler = commands.get(COMMAND)?.handler;
-      if (handler) loads.set(handler, loaded);
-    }
+    const handlers = loaded.extensions.flatMap(({ commands }) => commands.get(COMMAND)?.handler ?? []);
+    handlers.forEach((handler) => loads.set(handler, loaded));
+    if (!session && entries.length > 0 && handlers.length === 0) report("left");
   });
   watch(host.ExtensionRunner, "emitError", ([{ extensionPath, event, error }]) => {
     if (event === "session_start") startErrors.set(extensionPath, `in session_start: ${error}`);

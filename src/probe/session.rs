@@ -11,6 +11,8 @@ use super::ModuleUrl;
 pub struct Session {
     /// As of the last load that finished.
     pub extensions: Vec<Extension>,
+    /// Those that served before that load, and failed in it.
+    pub newly_failed: Vec<(PathBuf, String)>,
     pub way: Way,
     pub is_loading: bool,
     /// A request of ours is waiting for the agent to be idle.
@@ -29,6 +31,7 @@ pub struct Extension {
     pub url: ModuleUrl,
     /// Why the host dropped it, or what its start threw.
     pub error: Option<String>,
+    pub is_loaded: bool,
 }
 
 /// How a reload of the session can be started.
@@ -47,9 +50,17 @@ pub enum Way {
 pub enum Event {
     Loading,
     Queued,
-    Refused { reload: Way },
-    Serving { extensions: Vec<Listed>, reload: Way, since: Option<u64> },
+    Refused {
+        reload: Way,
+    },
+    Serving {
+        extensions: Vec<Listed>,
+        reload: Way,
+        since: Option<u64>,
+    },
     Closed,
+    /// The host has loaded its extensions without the companion.
+    Left,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +70,8 @@ pub struct Listed {
     /// Absent where the runtime loaded it.
     url: Option<String>,
     error: Option<String>,
+    #[serde(default, rename = "isLoaded")]
+    is_loaded: bool,
 }
 
 impl Session {
@@ -75,13 +88,29 @@ impl Session {
             }
             Event::Queued => self.is_queued = true,
             Event::Refused { reload } => (self.way, self.is_queued) = (reload, false),
-            Event::Closed => self.has_quit = true,
+            Event::Closed | Event::Left => self.has_quit = true,
             Event::Serving { extensions, reload, since } => {
-                let extension = |Listed { named, file, url, error }| {
+                let extension = |Listed { named, file, url, error, is_loaded }| {
                     let url = url.as_deref().and_then(ModuleUrl::parse);
-                    Extension { named, url: url.unwrap_or_else(|| native_url(&file)), error }
+                    Extension {
+                        named,
+                        url: url.unwrap_or_else(|| native_url(&file)),
+                        error,
+                        is_loaded,
+                    }
                 };
-                self.extensions = extensions.into_iter().map(extension).collect();
+                let before = std::mem::replace(
+                    &mut self.extensions,
+                    extensions.into_iter().map(extension).collect(),
+                );
+                let served = |file: &PathBuf| {
+                    before.iter().any(|one| one.url.file == *file && one.error.is_none())
+                };
+                let failed = self
+                    .extensions
+                    .iter()
+                    .filter_map(|one| Some((one.url.file.clone(), one.error.clone()?)));
+                self.newly_failed = failed.filter(|(file, _)| served(file)).collect();
                 self.all_read_since =
                     since.map(|since| SystemTime::UNIX_EPOCH + Duration::from_millis(since));
                 (self.way, self.served) = (reload, position);

@@ -21,6 +21,18 @@ impl Details {
         values.find(|(key, value)| *key == name && !value.is_empty()).map(|(_, value)| value)
     }
 
+    /// The paths among its arguments, made absolute but with their symlinks.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let folder = self.folder.clone().unwrap_or_default();
+        let values = self.arguments.iter().skip(1).filter(|one| !one.starts_with('-'));
+        values.map(move |one| folder.join(one))
+    }
+
+    /// The scripts among its arguments, without symlinks.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.paths().flat_map(std::fs::canonicalize).filter(|file| file.is_file()).collect()
+    }
+
     pub fn command_line(&self) -> String {
         self.arguments.join(" ")
     }

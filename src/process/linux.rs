@@ -33,6 +33,9 @@ pub fn find(pid: i32) -> Option<Process> {
         birth,
         started: booted + Duration::from_secs(birth) / ticks_per_second,
         parent: field(4)?.parse().ok()?,
+        terminal: field(7)?.parse().ok().filter(|&device| device != 0),
+        is_in_foreground: field(5) == field(8),
+        is_stopped: matches!(field(3)?, "T" | "t"),
     })
 }
 
@@ -52,9 +55,12 @@ pub fn own_executable(pid: i32) -> Option<(PathBuf, String)> {
         return None;
     }
     // The link still runs the right binary after an upgrade has replaced the file.
-    let link = PathBuf::from(format!("/proc/{pid}/exe"));
-    let name = name_of(&fs::read_link(&link).ok()?).trim_end_matches(" (deleted)").to_owned();
-    Some((link, name))
+    Some((format!("/proc/{pid}/exe").into(), executable_name(pid)?))
+}
+
+pub fn executable_name(pid: i32) -> Option<String> {
+    let path = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+    Some(name_of(&path).trim_end_matches(" (deleted)").to_owned())
 }
 
 pub fn peer_pid(socket: &UnixStream) -> Option<i32> {

@@ -23,6 +23,9 @@ pub fn find(pid: i32) -> Option<Process> {
         birth,
         started: SystemTime::UNIX_EPOCH + Duration::from_micros(birth),
         parent: info.pbi_ppid as i32,
+        terminal: (info.e_tdev != u32::MAX).then_some(info.e_tdev.into()),
+        is_in_foreground: info.pbi_pgid == info.e_tpgid,
+        is_stopped: info.pbi_status == libc::SSTOP,
     })
 }
 
@@ -64,6 +67,10 @@ pub fn own_executable(pid: i32) -> Option<(PathBuf, String)> {
     let path = PathBuf::from(OsStr::from_bytes(&buffer[..usize::try_from(length).ok()?]));
     let name = name_of(&path).to_owned();
     path.is_file().then_some((path, name))
+}
+
+pub fn executable_name(pid: i32) -> Option<String> {
+    own_executable(pid).map(|(_, name)| name)
 }
 
 pub fn peer_pid(socket: &UnixStream) -> Option<i32> {

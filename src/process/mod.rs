@@ -7,12 +7,15 @@ mod os;
 pub mod pid_file;
 mod signal;
 
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 pub use details::Details;
 pub use os::peer_pid;
 pub use signal::ReloadSignal;
+
+use crate::tree::disk;
 
 /// The coarsest step of the clocks that date processes and files.
 const TICK: Duration = Duration::from_millis(10);
@@ -26,6 +29,10 @@ pub struct Process {
     /// Up to one `TICK` early.
     started: SystemTime,
     parent: i32,
+    /// The device number of its controlling terminal.
+    terminal: Option<u64>,
+    pub is_in_foreground: bool,
+    pub is_stopped: bool,
 }
 
 impl PartialEq for Process {
@@ -94,8 +101,43 @@ impl Process {
         self.parent == parent.pid
     }
 
+    /// As in `pts/3`.
+    pub fn terminal(&self) -> Option<String> {
+        let device = self.terminal?;
+        let mut devices =
+            ["/dev/pts", "/dev"].into_iter().flat_map(|folder| disk::children(folder.as_ref()));
+        let is_it = |path: &PathBuf| {
+            path.symlink_metadata()
+                .is_ok_and(|one| one.file_type().is_char_device() && one.rdev() == device)
+        };
+        Some(devices.find(is_it)?.strip_prefix("/dev").ok()?.display().to_string())
+    }
+
+    /// `node` or `bun`, if that is its executable and it runs as our user.
+    pub fn runtime_name(&self) -> Option<String> {
+        runtime_named(&self.own_executable()?.1).map(str::to_owned)
+    }
+
+    /// Our user's Node and Bun processes, and the hosts that are compiled with one.
+    pub fn runtimes() -> Vec<Self> {
+        let is_runtime = |name: String| {
+            runtime_named(&name).is_some() || ["pi", "omo", "senpi"].contains(&&*name)
+        };
+        let pids =
+            os::pids().into_iter().filter(|&pid| os::executable_name(pid).is_some_and(is_runtime));
+        pids.filter_map(Self::find).filter(|process| process.own_executable().is_some()).collect()
+    }
+
     /// Its executable and that file's name, if it runs as our user and so is safe for us to run.
     pub fn own_executable(&self) -> Option<(PathBuf, String)> {
         os::own_executable(self.pid)
+    }
+}
+
+fn runtime_named(executable: &str) -> Option<&'static str> {
+    match executable.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-') {
+        "node" | "nodejs" => Some("node"),
+        "bun" | "bun.exe" => Some("bun"),
+        _ => None,
     }
 }

@@ -39,8 +39,20 @@ impl fmt::Display for ReloadSignal {
 
 impl Process {
     pub fn handles(&self, signal: ReloadSignal) -> bool {
-        let mask = os::caught_signals(self.pid).unwrap_or(0);
-        mask >> (signal.0 as u32 - 1) & 1 == 1
+        self.catches(signal.0)
+    }
+
+    pub fn catches_usr1(&self) -> bool {
+        self.catches(Signal::SIGUSR1)
+    }
+
+    fn catches(&self, signal: Signal) -> bool {
+        os::caught_signals(self.pid).unwrap_or(0) >> (signal as u32 - 1) & 1 == 1
+    }
+
+    /// Only an approved inspection may call this.
+    pub fn open_inspector(&self) -> Result<(), String> {
+        self.send(ReloadSignal(Signal::SIGUSR1))
     }
 
     /// Sends `signal` only if this is still the same process and it still has a handler.

@@ -33,6 +33,9 @@ struct Table {
     verify: Option<String>,
     pid_file: Option<String>,
     state_file: Option<String>,
+    state_field: Option<String>,
+    log_file: Option<String>,
+    log_line: Option<String>,
     #[serde(deserialize_with = "parsed")]
     signal: Option<ReloadSignal>,
     reload_command: Option<String>,
@@ -81,7 +84,10 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
     };
     let root = existing("find the root", table.root.as_deref().unwrap_or("."))?;
     let entries = match table.entries.as_slice() {
-        [] => discover::entries(&root, loader)?,
+        [] => match table.host {
+            Some(name) => discover::entries_for(name.host(), &root, loader)?,
+            None => discover::entries(&root, loader)?,
+        },
         named => {
             named.iter().map(|entry| existing("find the entry", entry)).collect::<Result<_>>()?
         }
@@ -94,6 +100,9 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
             "`wrapper` needs `supervisor`, to say which job's main process it is",
         ));
     }
+    if table.log_file.is_some() != table.log_line.is_some() {
+        return Err(Error::new("`log-file` and `log-line` go together"));
+    }
     let plain = Unit::new(&root, entries);
     Ok(Unit {
         name: table.name.unwrap_or(plain.name),
@@ -104,7 +113,11 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
         verify: table.verify,
         accept_inferred: table.accept_inferred,
         reload: Reload {
+            paths: Vec::new(),
             pids: Vec::new(),
+            state_field: table.state_field,
+            log_file: table.log_file.map(|file| locate(folder, &file)),
+            log_line: table.log_line,
             pid_file: table.pid_file.map(|file| locate(folder, &file)),
             state_file: table.state_file.map(|file| locate(folder, &file)),
             signal: table.signal,

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::graph::{
     Graph, Loader, ModuleId, SCRIPT_EXTENSIONS, Target, is_inside, is_script, is_test, marked,
 };
+use crate::host::Host;
 use crate::tree::disk;
 
 const EXTENSION: &str = "extension.mjs";
@@ -36,6 +37,18 @@ pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
         let hosted = graph.modules.iter().flat_map(|module| module.source.hosted());
         named = hosted.filter(|file| is_inside(file, &[folder])).map(Path::to_owned).collect();
     }
+}
+
+/// What the host loads from `root` today. Where it is not installed, the manifest or the folder decides.
+pub fn entries_for(host: &dyn Host, root: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
+    let declared =
+        Manifest::read(root)?.map(|one| one.extensions(host.manifest_key())).transpose()?;
+    let declared = declared.into_iter().flatten().flat_map(fs::canonicalize);
+    let mut found = Vec::new();
+    for file in declared.chain(host.entries(root)).filter(|file| is_inside(file, &[root])) {
+        found.extend(Some(file).filter(|file| !found.contains(file)));
+    }
+    if found.is_empty() { entries(root, loader) } else { Ok(found) }
 }
 
 pub fn indexes(folder: &Path) -> Vec<PathBuf> {

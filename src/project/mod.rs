@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobSet;
 
 pub use config::{FILE_NAME as CONFIG_FILE, load};
-pub use discover::entries;
+pub use discover::{entries, entries_for, indexes};
 pub use manifest::{Manifest, extensions_in};
 pub use select::{Selection, select};
 pub use settings::{Delivery, Reload, Restart, seconds};

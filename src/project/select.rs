@@ -9,6 +9,7 @@ use super::manifest::Manifest;
 use super::{Project, Unit, config, discover};
 use crate::error::{Context, Error, Result};
 use crate::graph::{Graph, Loader, Source, is_script, is_test, marked};
+use crate::host::HOSTS;
 use crate::tree::disk::{folder_of, name_of};
 
 const STICKY: u32 = 0o1000;
@@ -89,7 +90,8 @@ fn validate(unit: &Unit) -> Result<()> {
 }
 
 fn no_entry(folder: &Path) -> Error {
-    Error::new(format!("found no entry in {}", folder.display())).help(
+    let error = Error::new(format!("found no entry in {}", folder.display()));
+    Error { is_no_unit: true, ..error }.help(
         "looked for index.*, extension.mjs and what package.json names; \
          name one with `--entry FILE`, or with `entries` in bump-reload.toml",
     )
@@ -100,10 +102,23 @@ fn find(path: &Path, here: &Path, loader: &mut Loader) -> Result<Option<Choice>>
         return find_from(path, path, loader)?.map(Some).ok_or_else(|| no_entry(path));
     }
     // An entry may lie outside its unit's folder; then only the working folder leads to the unit.
-    match find_from(folder_of(path), path, loader)? {
-        None if !path.starts_with(here) => find_from(here, path, loader),
-        found => Ok(found),
-    }
+    let found = match find_from(folder_of(path), path, loader)? {
+        None if !path.starts_with(here) => find_from(here, path, loader)?,
+        found => found,
+    };
+    Ok(found.or_else(|| loaded_by_a_host(path, loader)))
+}
+
+/// An extension that is a single file among others has no folder of its own to be found by.
+fn loaded_by_a_host(path: &Path, loader: &mut Loader) -> Option<Choice> {
+    let entries =
+        HOSTS.iter().filter(|_| is_script(path)).flat_map(|host| host.entries(folder_of(path)));
+    let mut units = entries.filter(|entry| path.starts_with(folder_of(entry))).map(|entry| Unit {
+        name: name_of(&entry).to_owned(),
+        ..Unit::new(folder_of(&entry), vec![entry.clone()])
+    });
+    let unit = units.find(|unit| tie(path, unit, loader).is_ok_and(|tie| tie == Tie::Sure))?;
+    Some((Project { folder: unit.root.clone(), units: vec![unit] }, vec![true]))
 }
 
 /// A configuration within the package has the only word. Without one, the outermost unit that

@@ -9,9 +9,15 @@ use crate::process::ReloadSignal;
 
 #[derive(Clone, Default)]
 pub struct Reload {
+    /// The paths as the user gave them, symlinks and all.
+    pub paths: Vec<PathBuf>,
     pub pids: Vec<i32>,
     pub pid_file: Option<PathBuf>,
     pub state_file: Option<PathBuf>,
+    /// What only new code writes into the state file, and into its log.
+    pub state_field: Option<String>,
+    pub log_file: Option<PathBuf>,
+    pub log_line: Option<String>,
     pub signal: Option<ReloadSignal>,
     pub reload_command: Option<String>,
     pub timeout: Option<Duration>,
@@ -45,6 +51,7 @@ impl Reload {
         // A way of reloading that is named on the command line replaces the configured one.
         let has_way = self.signal.is_some() || self.reload_command.is_some();
         Self {
+            paths: self.paths,
             pids: self.pids,
             pid_file: self.pid_file.or(other.pid_file),
             state_file: self.state_file.or(other.state_file),
@@ -56,7 +63,7 @@ impl Reload {
             restart_command: self.restart_command.or(other.restart_command),
             supervisor: self.supervisor.or(other.supervisor),
             is_wrapped: self.is_wrapped || other.is_wrapped,
-            kill_after: self.kill_after.or(other.kill_after),
+            ..other
         }
     }
 

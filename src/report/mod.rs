@@ -4,7 +4,9 @@ mod diagnostics;
 mod live;
 mod section;
 pub mod setup;
+mod status;
 mod text;
+mod tree;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -12,7 +14,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 pub use live::Live;
-pub use section::Section;
+pub use section::{Section, unified};
+pub use status::About;
 pub use text::age;
 
 use crate::error::Error;
@@ -51,6 +54,10 @@ pub struct Report {
     /// Stamps were taken out, not put in.
     #[serde(skip)]
     pub is_strip: bool,
+    #[serde(skip)]
+    pub is_status: bool,
+    #[serde(skip)]
+    pub is_doctor: bool,
 }
 
 #[derive(Serialize)]
@@ -63,6 +70,12 @@ pub struct UnitReport {
     pub stamped: Option<Stamped>,
     /// Absent where the command does not reload, or stopped before.
     pub applied: Option<Vec<Applied>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<status::FileRow>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Vec<tree::Node>>,
 }
 
 #[derive(Serialize)]
@@ -100,6 +113,12 @@ pub struct Applied {
     pub old_code_serves: Option<bool>,
     pub output: Option<String>,
     pub next: Option<String>,
+    /// Each comparison that was made, in words.
+    pub compared: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(flatten)]
+    pub about: Option<About>,
     #[serde(skip)]
     pub exit: Exit,
 }
@@ -127,9 +146,19 @@ impl Applied {
             files: files.iter().map(|file: &PathBuf| unit.show(file)).collect(),
             old_code_serves,
             output: None,
+            compared: Vec::new(),
+            diff: None,
+            about: None,
             next: next.filter(|_| exit != Exit::Proven),
             exit,
         }
+    }
+
+    /// Puts another judgement on the same process.
+    pub fn overrule(&mut self, judgement: Judgement, unit: &Unit) {
+        let Self { verdict, detail, files, next, exit, .. } = Self::new(judgement, unit);
+        (self.verdict, self.detail, self.files, self.next, self.exit) =
+            (verdict, detail, files, next, exit);
     }
 }
 
@@ -156,10 +185,16 @@ impl Report {
         let applied = self
             .units
             .iter()
-            .filter(|_| !self.dry_run)
+            .filter(|_| !self.dry_run || self.is_status)
             .flat_map(|unit| unit.applied.iter().flatten());
         let by_error = self.errors.iter().map(|_| Exit::CouldNotRun);
-        by_problem.chain(applied.map(|one| one.exit)).chain(by_error).max().unwrap_or(Exit::Proven)
+        let knows_nothing = (self.is_status && self.units.is_empty()).then_some(Exit::Unproven);
+        by_problem
+            .chain(applied.map(|one| one.exit))
+            .chain(knows_nothing)
+            .chain(by_error)
+            .max()
+            .unwrap_or(Exit::Proven)
     }
 
     /// A reader that has gone away changes nothing about the result, so write errors are dropped.

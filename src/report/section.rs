@@ -1,12 +1,17 @@
 //! Filling in the part of a report that one selection of units yields.
 
+use std::path::Path;
+use std::time::SystemTime;
+
 use similar::TextDiff;
 
-use super::{Applied, Checked, Stamped, UnitReport};
-use crate::graph::{Graph, Problem, marked};
+use super::status::FileRow;
+use super::{Applied, Checked, Stamped, UnitReport, tree};
+use crate::graph::{Graph, Problem, Role, marked};
 use crate::project::{Selection, Unit};
 use crate::stamp::Plan;
-use crate::verdict::{Judgement, Verdict};
+use crate::stamp::value::ContentStamp;
+use crate::verdict::{Disk, Judgement, Verdict};
 
 pub struct Section {
     /// One for each chosen unit.
@@ -23,6 +28,9 @@ impl Section {
             checked: checked(unit, graph),
             stamped: None,
             applied: None,
+            files: None,
+            notes: Vec::new(),
+            tree: None,
         });
         let mut section = Self { units: units.collect(), problems: Vec::new() };
         section.add_problems(graph.problems.iter().cloned());
@@ -75,8 +83,11 @@ impl Section {
                     if let Some(diff) =
                         stamped.diff.as_mut().filter(|_| first_to_reach(id) == index)
                     {
-                        *diff +=
-                            &unified(&name, &graph.modules[id].source.text, plan.text(graph, id));
+                        *diff += &unified(
+                            [&format!("a/{name}"), &format!("b/{name}")],
+                            &graph.modules[id].source.text,
+                            plan.text(graph, id),
+                        );
                     }
                 }
                 stamped.chain.push(name);
@@ -109,12 +120,62 @@ impl Section {
             }
             if applied.is_empty() {
                 let next = match unit.hosts().first() {
-                    Some(host) => format!("run `bump-reload init`, then start {} or reload it once", host.name()),
+                    Some(host) if host.setup().files.iter().all(|(file, _)| file.exists()) => format!("start {}, or have it load this", host.name()),
+ Some(host) => format!("run `bump-reload init`, then start {} or reload it once", host.name()),
                     None => "start it with the probe (`bump-reload init`), or name it with `--pid` or `--pid-file`".into(),
                 };
                 applied.push(absent("no process is known to have loaded this unit", &next));
             }
             report.applied = Some(applied);
+        }
+    }
+
+    /// `due` is what `bump` would do. `notes` has a list for each chosen unit.
+    pub fn set_files(
+        &mut self,
+        selection: &Selection,
+        graph: &Graph,
+        due: &Plan,
+        disk: &dyn Disk,
+        notes: Vec<Vec<String>>,
+    ) {
+        for ((report, unit), notes) in self.units.iter_mut().zip(selection.chosen()).zip(notes) {
+            let reach = graph.reach_of(&unit.entries);
+            let row = |&id: &usize| {
+                let (module, stamp) = (&graph.modules[id], due.present(id));
+                let stamp_is = match (module.role, stamp) {
+                    (Role::RestartOnly(_), _) => "restart-only",
+                    (Role::Entry, None) => "entry",
+                    _ if module.is_loader_stamped => "loader",
+                    (_, None) => "missing",
+                    (_, Some(stamp)) if ContentStamp::parse(stamp).is_none() => "label",
+                    _ if due.is_restamped(id) => "outdated",
+                    _ => "current",
+                };
+                let changed = disk.changed_at(graph.path(id)).unwrap_or(SystemTime::UNIX_EPOCH);
+                FileRow {
+                    name: unit.show(graph.path(id)),
+                    changed,
+                    stamp: stamp.map(str::to_owned),
+                    stamp_is,
+                }
+            };
+            report.files = Some(due.order.iter().filter(|&&id| reach[id]).map(row).collect());
+            report.notes = notes;
+        }
+    }
+
+    /// With `why`, only the chain to that file.
+    pub fn set_trees(&mut self, selection: &Selection, graph: &Graph, why: Option<&Path>) {
+        for (report, unit) in self.units.iter_mut().zip(selection.chosen()) {
+            let chain =
+                |file| graph.id_of(file).map(|id| tree::chain(graph, unit, id)).unwrap_or_default();
+            let nodes = why.map_or_else(|| tree::whole(graph, unit), chain);
+            let unreached = why.filter(|_| nodes.is_empty());
+            report
+                .notes
+                .extend(unreached.map(|file| format!("no entry leads to {}", unit.show(file))));
+            report.tree = Some(nodes);
         }
     }
 
@@ -151,10 +212,7 @@ fn checked(unit: &Unit, graph: &Graph) -> Checked {
     }
 }
 
-fn unified(name: &str, old: &str, new: &str) -> String {
+pub fn unified(names: [&str; 2], old: &str, new: &str) -> String {
     let diff = TextDiff::from_lines(old, new);
-    diff.unified_diff()
-        .context_radius(1)
-        .header(&format!("a/{name}"), &format!("b/{name}"))
-        .to_string()
+    diff.unified_diff().context_radius(1).header(names[0], names[1]).to_string()
 }

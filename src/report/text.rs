@@ -12,15 +12,27 @@ const INDENT: &str = "                       ";
 const MAX_CHAIN: usize = 6;
 
 pub fn render(report: &Report, is_quiet: bool) -> String {
+    if report.is_doctor {
+        let findings = report.problems.iter().filter(|problem| problem.is_error()).count();
+        return if is_quiet { String::new() } else { count(findings, "finding") + "\n" };
+    }
     if report.units.is_empty() && report.errors.is_empty() && !is_quiet {
-        return "nothing to do: not part of any unit\n".into();
+        let nothing = "nothing to do: not part of any unit\n";
+        return if report.is_status {
+            "no unit is here, and no consumer is known\n"
+        } else {
+            nothing
+        }
+        .into();
     }
     report.units.iter().map(|unit| render_unit(unit, report, is_quiet)).collect()
 }
 
 /// Exact for a program to apply, and made harmless for a terminal.
 pub fn diffs(report: &Report) -> String {
-    let diffs = report.units.iter().filter_map(|unit| unit.stamped.as_ref()?.diff.as_deref());
+    let planned = report.units.iter().filter_map(|unit| unit.stamped.as_ref()?.diff.as_deref());
+    let consumers = report.units.iter().flat_map(|unit| unit.applied.iter().flatten());
+    let diffs = planned.chain(consumers.filter_map(|one| one.diff.as_deref()));
     if std::io::stdout().is_terminal() {
         diffs.flat_map(str::lines).map(|line| plain(line) + "\n").collect()
     } else {
@@ -37,8 +49,13 @@ fn render_unit(unit: &UnitReport, report: &Report, is_quiet: bool) -> String {
             lines += &format!("  {label:10}{}\n", chain(stamped, report.dry_run));
         }
     }
+    if !is_quiet {
+        lines += &super::status::table(unit);
+    }
+    lines += &super::tree::render(unit.tree.as_deref().unwrap_or_default());
+    lines.extend(unit.notes.iter().map(|note| format!("  note      {}\n", plain(note))));
     for one in unit.applied.iter().flatten().filter(|one| !is_quiet || one.exit != Exit::Proven) {
-        lines += &applied(one, report.dry_run);
+        lines += &applied(one, report);
     }
     if lines.is_empty() { lines } else { format!("{BOLD}{}{BOLD:#}\n{lines}", plain(&unit.name)) }
 }
@@ -69,7 +86,7 @@ fn chain(stamped: &Stamped, is_dry_run: bool) -> String {
     if is_dry_run { format!("{chain} (not written)") } else { chain }
 }
 
-fn applied(one: &Applied, is_dry_run: bool) -> String {
+fn applied(one: &Applied, report: &Report) -> String {
     let colour = match one.exit {
         Exit::Proven => AnsiColor::Green,
         Exit::Unproven => AnsiColor::Yellow,
@@ -83,9 +100,12 @@ fn applied(one: &Applied, is_dry_run: bool) -> String {
     let took = one.elapsed_ms.filter(|_| one.exit == Exit::Proven).map(|ms| format!(" in {ms} ms"));
     let sentence =
         plain(&format!("{}{}{}", who.unwrap_or_default(), one.detail, took.unwrap_or_default()));
-    let mut text = format!("  applied   {colour}{verdict:11}{colour:#}{sentence}\n");
+    let label = if report.is_status { "consumer" } else { "applied" };
+    let mut text = format!("  {label:10}{colour}{verdict:11}{colour:#}{sentence}\n");
+    let facts = one.about.iter().map(|about| about.line()).chain(one.compared.iter().cloned());
+    text.extend(facts.map(|line| format!("{INDENT}{}\n", plain(&line))));
     text += &quoted(one.output.as_deref().unwrap_or_default(), INDENT);
-    if let Some(action) = one.action.as_ref().filter(|_| is_dry_run) {
+    if let Some(action) = one.action.as_deref().filter(|_| report.dry_run).map(plain) {
         text += &format!("{INDENT}planned: {action}\n");
     }
     if let Some(next) = &one.next {

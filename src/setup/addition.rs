@@ -47,6 +47,17 @@ impl Addition {
         path
     }
 
+    /// The shell commands that it has others run.
+    pub fn commands(&self) -> Vec<String> {
+        match self {
+            Self::File { .. } => Vec::new(),
+            Self::Item { value, .. } => {
+                let hooks = value["hooks"].as_array().into_iter().flatten();
+                hooks.filter_map(|hook| hook["command"].as_str().map(str::to_owned)).collect()
+            }
+        }
+    }
+
     /// Whether both stand for the same place, so that the newer replaces the older.
     pub fn is_like(&self, other: &Self) -> bool {
         self.path() == other.path()

@@ -1,11 +1,13 @@
 //! The `bump-reload.toml` that `init` writes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::ValueEnum;
 use toml::Value;
 
-use crate::project::{Restart, Unit};
+use crate::graph::Loader;
+use crate::project::{Restart, Unit, entries_for};
 
 pub fn render(units: &[Unit], folder: &Path) -> String {
     let mut text = String::from(
@@ -31,7 +33,7 @@ fn settings(unit: &Unit, folder: &Path) -> [(&'static str, Option<Value>, &'stat
     let restart = reload.restart.or(reload.supervisor.as_ref().map(|_| Restart::Never));
     [
         ("host", unit.host.map(|host| host.name().into()), "The program that loads this code."),
-        ("entries", Some(entries.into()), "The files that the host loads."),
+        ("entries", (!are_found(unit)).then(|| entries.into()), "The files that the host loads."),
         (
             "stamps",
             unit.stamps.map(word),
@@ -72,6 +74,13 @@ fn settings(unit: &Unit, folder: &Path) -> [(&'static str, Option<Value>, &'stat
             "Seconds for which it is then watched.",
         ),
     ]
+}
+
+/// Such entries are left out, so that one that is added later is found too.
+fn are_found(unit: &Unit) -> bool {
+    let found =
+        unit.host.and_then(|host| entries_for(host, &unit.root, &mut Loader::default()).ok());
+    found.is_some_and(|found| BTreeSet::from_iter(&found) == BTreeSet::from_iter(&unit.entries))
 }
 
 fn word(value: impl ValueEnum) -> Value {

@@ -43,6 +43,10 @@ impl Ledger {
         Ok(Self { file, contents, _lock })
     }
 
+    pub fn read(state: &State) -> Result<Vec<Addition>> {
+        Ok(Self::open(state)?.contents.entries.into_iter().map(|entry| entry.addition).collect())
+    }
+
     /// Whether the whole file is ours, and still as we wrote it.
     pub fn has_written(&self, file: &Path) -> bool {
         self.contents.entries.iter().any(|entry| match &entry.addition {

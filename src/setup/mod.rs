@@ -80,13 +80,14 @@ impl Proposal {
             return Ok(());
         };
         let setup = host.setup();
+        let is_new = setup.files.iter().any(|(file, _)| !file.exists());
         for (path, text) in setup.files {
             self.add(Addition::file(path, text), Some(text))?;
         }
         if let Some((file, path)) = setup.first_extension {
             self.add(Addition::first_in_list(file, &["extensions"], path.into()), None)?;
         }
-        self.advice.extend(setup.advice);
+        self.advice.extend(setup.advice.filter(|_| is_new));
         Ok(())
     }
 

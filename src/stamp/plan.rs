@@ -11,9 +11,13 @@ use crate::graph::{Graph, Link, ModuleId, Role, Treatment};
 
 #[derive(Clone, Debug)]
 pub enum Mode {
-    Content { force: bool },
+    Content {
+        force: bool,
+    },
     Label(String),
     Strip,
+    /// Change nothing. A stamp that is spent, or above one that is, counts as none.
+    Keep,
 }
 
 /// A URL that the plan might use, with the text that it would serve.
@@ -23,6 +27,8 @@ pub struct Candidate<'a> {
     pub text: &'a str,
     /// The imports spell this stamp already.
     pub is_in_place: bool,
+    /// It is the digest of other code.
+    pub is_outdated: bool,
 }
 
 /// Whether some consumer may have seen a URL, so that importing it would not evaluate that text.
@@ -63,6 +69,7 @@ impl Plan {
             }
             match mode {
                 Mode::Strip => {}
+                Mode::Keep => plan.keep(graph, group, &digests, is_spent),
                 Mode::Label(label) => plan.give_label(graph, group, label, is_spent)?,
                 Mode::Content { force } => {
                     let mut imports =
@@ -122,6 +129,7 @@ impl Plan {
     /// How `link` is spelled once the plan is carried out, given how it is spelled now.
     pub fn spell(&self, link: &Link, now: &str) -> String {
         match link.treatment {
+            _ if matches!(self.mode, Mode::Keep) => now.to_owned(),
             Treatment::Hook if !self.is_strip() => now.to_owned(),
             Treatment::Leave => now.to_owned(),
             Treatment::Bare | Treatment::Hook => specifier::with_stamp(now, None),
@@ -136,10 +144,35 @@ impl Plan {
         rewrite(&graph.modules[id], |link, raw| self.spell(link, raw))
     }
 
+    fn keep(&mut self, graph: &Graph, group: &[ModuleId], digests: &Digests, is_spent: IsSpent) {
+        let sound = |&module: &ModuleId| {
+            let [Some(stamp)] = self.present[module].as_slice() else { return None };
+            let is_outdated = ContentStamp::parse(stamp)
+                .is_some_and(|one| !one.is_of(&digests.of_module[module]));
+            let text = &graph.modules[module].source.text;
+            let mut below = graph.modules[module]
+                .stamped_links()
+                .filter(|link| digests.of_module[link.to] != digests.of_module[module]);
+            let is_sound = below.all(|link| self.stamps[link.to].is_some())
+                && !is_spent(&Candidate { module, stamp, text, is_in_place: true, is_outdated });
+            is_sound.then(|| stamp.clone())
+        };
+        let stamps: Option<Vec<_>> = group.iter().map(sound).collect();
+        group
+            .iter()
+            .zip(stamps.unwrap_or_default())
+            .for_each(|(&id, stamp)| self.stamps[id] = Some(stamp));
+    }
+
+    /// The stamp that its importers spell now, if they agree.
+    pub fn present(&self, id: ModuleId) -> Option<&str> {
+        <&[_; 1]>::try_from(self.present[id].as_slice()).ok()?[0].as_deref()
+    }
+
     /// Loader stamps get their suffixes for each consumer, by what that one has seen.
     fn propose(&mut self, group: &[ModuleId], mode: &Mode, digests: &Digests) {
         let stamp = match mode {
-            Mode::Strip => None,
+            Mode::Strip | Mode::Keep => None,
             Mode::Label(label) => Some(label.clone()),
             Mode::Content { .. } => {
                 Some(ContentStamp::new(&digests.of_module[group[0]]).to_string())
@@ -159,7 +192,8 @@ impl Plan {
         group.iter().for_each(|&id| self.stamps[id] = Some(stamp.to_owned()));
         group.iter().copied().find(|&module| {
             let is_in_place = self.present[module].iter().flatten().any(|now| now == stamp);
-            is_spent(&Candidate { module, stamp, text: &self.render(graph, module), is_in_place })
+            let text = &self.render(graph, module);
+            is_spent(&Candidate { module, stamp, text, is_in_place, is_outdated: false })
         })
     }
 

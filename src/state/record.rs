@@ -31,6 +31,10 @@ pub struct Record {
     pub reloaded: Option<SystemTime>,
     /// The host's count of its reloads at the time of `held`.
     pub generation: Option<u64>,
+    /// The unit's first entry.
+    pub entry: Option<PathBuf>,
+    /// A hash of the code, and of the `verify` command that passed on it.
+    pub passed: Option<String>,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Serialize)]
@@ -77,8 +81,26 @@ impl State {
                 let _ = fs::remove_file(other);
             }
         }
+        let record = Record { entry: Some(unit.entries[0].clone()), ..record.clone() };
         let bytes = serde_json::to_vec(&(SystemTime::now(), record)).cannot("write", &path)?;
         fs::write(&path, bytes).cannot("write", &path)
+    }
+
+    /// The living processes of which there is a record, each with its unit's entry.
+    pub fn recorded(&self) -> Vec<(Process, PathBuf)> {
+        let read = |file: &PathBuf| {
+            let process = Process::from_key(name_of(file).split('.').next()?)?;
+            let (_, record): (SystemTime, Record) =
+                serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+            Some((process, record.entry?))
+        };
+        disk::children(&self.folder.join("consumers")).iter().filter_map(read).collect()
+    }
+
+    /// A file that exists for as long as an inspector that we opened may be open.
+    pub fn inspector_reminder(&self, process: &Process) -> Result<PathBuf> {
+        let folder = self.folder.join("consumers");
+        super::make_private(&folder).map(|()| folder.join(format!("{}.inspector", process.key())))
     }
 
     fn record_file(&self, process: &Process, unit: &Unit) -> PathBuf {

@@ -1,7 +1,7 @@
 //! Reading files and folders.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -37,6 +37,14 @@ pub fn read_open(file: &File, metadata: &Metadata) -> io::Result<Vec<u8>> {
     // `take` spares the second `stat` that `File::read_to_end` would make.
     file.take(u64::MAX).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// The end of a file, as text.
+pub fn last_bytes(file: &mut File, count: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
+    file.take(count).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Reads a settings or lock file, without its BOM.

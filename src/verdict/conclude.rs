@@ -49,7 +49,7 @@ impl Judgement {
         Self { next: Some(next.into()), ..self }
     }
 
-    fn about(self, files: &[PathBuf]) -> Self {
+    pub fn about(self, files: &[PathBuf]) -> Self {
         Self { files: files.to_vec(), ..self }
     }
 }
@@ -159,6 +159,12 @@ fn threw(error: &str, old_code: OldCode) -> Judgement {
             MEND,
         ),
         OldCode::Dropped => ("could not load the code", "nothing serves", Some(false), MEND),
+        OldCode::Replaced => (
+            "could not start the new code",
+            "what it had registered by then serves",
+            Some(false),
+            MEND,
+        ),
         OldCode::None => (
             "could not load the code",
             "nothing serves",
@@ -172,7 +178,11 @@ fn threw(error: &str, old_code: OldCode) -> Judgement {
 
 fn named(lead: &str, files: &[PathBuf], unit: &Unit) -> String {
     let lead = if files.is_empty() { "" } else { lead };
-    format!("{lead}{}", list(files.iter().map(|file| unit.show(file))))
+    format!("{lead}{}", list_files(files, unit))
+}
+
+pub fn list_files(files: &[PathBuf], unit: &Unit) -> String {
+    list(files.iter().map(|file| unit.show(file)))
 }
 
 fn list(names: impl ExactSizeIterator<Item = String>) -> String {

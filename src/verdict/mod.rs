@@ -5,6 +5,7 @@
 mod conclude;
 mod expected;
 pub mod hosted;
+pub mod inspected;
 pub mod probed;
 mod roots;
 pub mod state_file;
@@ -15,9 +16,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use conclude::{Judgement, RESTART, Situation, conclude};
+pub use conclude::{Judgement, RESTART, Situation, conclude, list_files};
 pub use expected::{Disk, Expected};
-pub use roots::{Likeness, Roots};
+pub use roots::{Likeness, Roots, reached_now};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,6 +71,8 @@ pub enum OldCode {
     UpToHost,
     /// The host has let go of it, and another reload may bring it back.
     Dropped,
+    /// The new code is in its place, half started.
+    Replaced,
     None,
 }
 
@@ -77,6 +80,8 @@ pub enum OldCode {
 #[derive(Clone, Debug)]
 pub struct Assessment {
     pub standing: Standing,
+    /// What it lacks besides the files that need a restart.
+    pub also_behind: Vec<PathBuf>,
     /// The `hot()` handles to reload.
     pub handles: Vec<u32>,
     /// The files for which the probe needs a new stamp.
@@ -94,6 +99,7 @@ impl From<Standing> for Assessment {
         let needs_host = matches!(standing, Standing::Behind { .. });
         Self {
             standing,
+            also_behind: Vec::new(),
             handles: Vec::new(),
             renew: Vec::new(),
             needs_host,

@@ -65,10 +65,14 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     let findings = walk.findings;
     let (questions, has_responded) =
         (evidence.questions(&findings), evidence.has_responded(&findings));
+    let also_behind = expected.in_order(findings.behind.clone());
     match standing(evidence, findings, expected, unit) {
         // No reload: half of the new code on top of half of the old could be worse than either.
-        standing @ (Standing::Elsewhere { .. } | Standing::Frozen(_)) => standing.into(),
-        standing => Assessment { standing, handles, renew, needs_host, questions, has_responded },
+        standing @ Standing::Frozen(_) => Assessment { also_behind, ..standing.into() },
+        standing @ Standing::Elsewhere { .. } => standing.into(),
+        standing => {
+            Assessment { handles, renew, needs_host, questions, has_responded, ..standing.into() }
+        }
     }
 }
 
@@ -149,7 +153,7 @@ fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: 
     let is_up_to_date = evidence.asked_at.is_none() || evidence.has_responded(&findings);
 
     let is_loading = journal.session.as_ref().is_some_and(|session| session.is_loading);
-    let dropped = roots.extensions.iter().find_map(|one| one.error.clone());
+    let dropped = roots.extensions.iter().find_map(|one| Some((one.error.clone()?, one.is_loaded)));
 
     if let Some(extension) = roots.extensions.first().filter(|_| is_loading) {
         Standing::Loading(extension.url.file.clone())
@@ -161,8 +165,11 @@ fn standing(evidence: &Evidence, findings: Findings, expected: &Expected, unit: 
         Standing::Frozen(findings.frozen)
     } else if let Some(standing) = by_handle {
         standing
-    } else if let Some(error) = dropped.filter(|_| is_up_to_date) {
-        Standing::Threw { error, old_code: OldCode::Dropped }
+    } else if let Some((error, is_loaded)) = dropped.filter(|_| is_up_to_date) {
+        Standing::Threw {
+            error,
+            old_code: if is_loaded { OldCode::Replaced } else { OldCode::Dropped },
+        }
     } else if let Some((import, instance)) = findings.unfinished.first().filter(|_| is_up_to_date) {
         match instance.error.clone() {
             Some(error) => Standing::Threw { error, old_code: OldCode::UpToHost },

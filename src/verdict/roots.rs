@@ -7,7 +7,7 @@ use super::Disk;
 use crate::graph::{
     Graph, Link, Module, ReferenceKind, file_named_by, is_inside, marked, package_folder,
 };
-use crate::probe::{Extension, Handle, Import, Journal, ModuleUrl};
+use crate::probe::{Extension, Handle, Import, Journal, ModuleUrl, is_companion};
 use crate::project::Unit;
 use crate::tree::disk::{folder_of, name_of};
 
@@ -71,7 +71,18 @@ impl<'a> Roots<'a> {
                         && reached_now(journal, extension).into_iter().any(is_ours)
             };
             let extensions = session.extensions.iter().filter(|_| !session.has_quit);
-            roots.extensions = extensions.filter(leads_to_ours).collect();
+            roots.extensions = extensions.clone().filter(leads_to_ours).collect();
+            // Whatever else it loads from the unit's folder counts, even if no entry leads there.
+            let is_stray = |one: &&Extension| {
+                let file = &one.url.file;
+                is_inside(file, &[&unit.root])
+                    && !unit.other_entries.contains(file)
+                    && !leads_to_ours(one)
+                    && !is_companion(file)
+            };
+            if unit.host.is_some() {
+                roots.extensions.extend(extensions.filter(is_stray));
+            }
             return roots;
         }
         let is_refreshable =
@@ -173,7 +184,7 @@ impl<'a> Roots<'a> {
 }
 
 /// The files of the instances that an extension holds, leaving out packages.
-fn reached_now<'a>(journal: &'a Journal, extension: &'a Extension) -> Vec<&'a Path> {
+pub fn reached_now<'a>(journal: &'a Journal, extension: &'a Extension) -> Vec<&'a Path> {
     let mut reached = HashSet::new();
     let mut pending = vec![&extension.url];
     while let Some(url) = pending.pop() {

@@ -43,23 +43,31 @@ impl StateFile {
 }
 
 impl Mention<'_> {
-    /// The numbers that follow the word `pid`.
     pub fn declared_pids(&self) -> Vec<i32> {
-        let words: Vec<_> = words(self.record).map(|(_, word)| word).collect();
-        let pairs = words.windows(2).filter(|pair| pair[0].eq_ignore_ascii_case("pid"));
-        pairs.filter_map(|pair| pair[1].parse().ok()).collect()
+        declared_pids(self.record)
     }
 
-    /// Whether the record names this PID, and no other, as its writer's.
     pub fn is_by(&self, pid: i32) -> bool {
-        match self.declared_pids().as_slice() {
-            [] => {
-                let words: Vec<_> = words(self.record).map(|(_, word)| word).collect();
-                let is_parent = |at: usize| at > 0 && words[at - 1].eq_ignore_ascii_case("ppid");
-                (0..words.len()).any(|at| words[at] == pid.to_string() && !is_parent(at))
-            }
-            declared => declared.iter().all(|declared| *declared == pid),
+        is_by(self.record, pid)
+    }
+}
+
+/// The numbers that follow the word `pid`.
+fn declared_pids(record: &str) -> Vec<i32> {
+    let words: Vec<_> = words(record).map(|(_, word)| word).collect();
+    let pairs = words.windows(2).filter(|pair| pair[0].eq_ignore_ascii_case("pid"));
+    pairs.filter_map(|pair| pair[1].parse().ok()).collect()
+}
+
+/// Whether the record names this PID, and no other, as its writer's.
+pub fn is_by(record: &str, pid: i32) -> bool {
+    match declared_pids(record).as_slice() {
+        [] => {
+            let words: Vec<_> = words(record).map(|(_, word)| word).collect();
+            let is_parent = |at: usize| at > 0 && words[at - 1].eq_ignore_ascii_case("ppid");
+            (0..words.len()).any(|at| words[at] == pid.to_string() && !is_parent(at))
         }
+        declared => declared.iter().all(|declared| *declared == pid),
     }
 }
 

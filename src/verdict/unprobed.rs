@@ -18,6 +18,8 @@ const USE_THE_PROBE: &str = "restart the process, or load the probe, which sees 
 pub struct Evidence<'a> {
     pub pid: i32,
     pub started: SystemTime,
+    /// A symlink through which it was started, and that has been pointed at the unit since.
+    pub relinked: Option<&'a PathBuf>,
     pub record: &'a Record,
     pub history: &'a History,
     pub state_file: Option<&'a StateFile>,
@@ -35,7 +37,7 @@ impl Evidence<'_> {
         importers: &[ModuleId],
         disk: &dyn Disk,
     ) -> bool {
-        let Candidate { module, stamp, text, is_in_place } = *candidate;
+        let Candidate { module, stamp, text, is_in_place, .. } = *candidate;
         let (record, file) = (self.record, graph.path(module));
         if record.spent.contains(stamp)
             || self.history.retired.get(stamp).is_some_and(|at| *at > self.started)
@@ -123,7 +125,13 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
 
     let frozen = frozen(evidence, expected, &reach, &changed);
     if !frozen.is_empty() {
-        return Standing::Frozen(frozen).into();
+        let changed = changed.iter().map(|&id| graph.path(id).to_owned());
+        let also_behind =
+            changed.filter(|file| frozen.iter().all(|(one, _)| one != file)).collect();
+        return Assessment {
+            also_behind: expected.in_order(also_behind),
+            ..Standing::Frozen(frozen).into()
+        };
     }
     let paths = |ids: &[ModuleId]| {
         expected.in_order(ids.iter().map(|&id| graph.path(id).to_owned()).collect())
@@ -267,7 +275,9 @@ fn frozen(
         links.filter(|link| !link.is_stamped() && graph.modules[link.to].role == Role::Entry);
     let behind_cycle = graph.reach(into_entries.map(|link| link.to), |_, _| true);
 
-    let mut frozen = Vec::new();
+    let relinked =
+        evidence.relinked.map(|link| (link.clone(), "it runs this symlink's former target"));
+    let mut frozen = Vec::from_iter(relinked);
     for &id in changed {
         match graph.modules[id].role {
             Role::RestartOnly(reason) => {

@@ -166,3 +166,56 @@ fn a_new_session_in_the_same_process_is_followed() {
     unit.apply("").is("verified");
     assert_eq!(session.value().unwrap(), "two");
 }
+
+#[test]
+fn single_files_in_the_extensions_folder_are_covered_also_when_added_after_init() {
+    let Some(pi) = current() else { return };
+    let unit = Scratch::set_up_for_pi(EXTENSION);
+    let folder = "../home/.pi/agent/extensions";
+    let add = |name: &str| {
+        unit.write(
+            &format!("{folder}/{name}.ts"),
+            format!("export default () => {{ globalThis.{name} = 'old'; }};"),
+        )
+    };
+    add("first");
+    let mut session = unit.open(&pi);
+    unit.edit(&format!("{folder}/first.ts"), "old", "new");
+    unit.apply(&format!("{folder}/first.ts")).is("verified");
+    assert_eq!(session.ask("first").unwrap(), "new");
+
+    unit.run(&format!("init --yes {folder}")).exits(0);
+    add("second");
+    session.reload().unwrap();
+    unit.edit(&format!("{folder}/second.ts"), "old", "new");
+    unit.apply(folder).is("verified");
+    assert_eq!(session.ask("second").unwrap(), "new");
+    assert!(!unit.read(&format!("{folder}/00-bump-reload/index.ts")).contains("?v=h"));
+}
+
+#[test]
+fn another_extension_is_not_dropped_unawares() {
+    let Some(pi) = current() else { return };
+    let unit = Scratch::set_up_for_pi(EXTENSION);
+    let other = "../home/.pi/agent/extensions/other.ts";
+    unit.write(other, "export default () => {};");
+    let session = unit.open(&pi);
+    unit.write(other, "export default () => {");
+    unit.edit("b.mjs", "one", "two");
+    unit.apply("--yes --restart-command true").is("stale").says("other.ts has a syntax error");
+    assert_eq!(session.ask("starts").unwrap(), "1");
+    unit.write(other, "export default () => { throw new Error('no key'); };");
+    unit.apply("").is("verified").says("also broke").says("no key");
+}
+
+#[test]
+fn a_session_whose_companion_is_removed_is_no_longer_vouched_for() {
+    let Some(pi) = current() else { return };
+    let unit = Scratch::set_up_for_pi(EXTENSION);
+    let mut session = unit.open(&pi);
+    unit.run("init --remove --yes").exits(0);
+    session.reload().unwrap();
+    unit.edit("b.mjs", "one", "two");
+    let pid = session.terminal.pid();
+    unit.apply(&format!("--pid {pid}")).is("stale").says("the companion is not loaded");
+}

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -22,6 +23,14 @@ impl Terminal {
         // Only copies are closed on exec, and another test's child must not keep these open.
         let (keyboard, far_end) = (File::from(pair.master.try_clone()?), pair.slave.try_clone()?);
         drop(pair);
+        // SAFETY: both calls are async-signal-safe. They make it the terminal's foreground process.
+        unsafe {
+            command.pre_exec(|| {
+                nix::libc::setsid();
+                nix::libc::ioctl(0, nix::libc::TIOCSCTTY as _, 0);
+                Ok(())
+            })
+        };
         command.env("TERM", "xterm").stdin(far_end.try_clone()?).stdout(far_end.try_clone()?);
         let child = command.stderr(far_end).spawn()?;
         let screen = Arc::new(Mutex::new(Vec::new()));

@@ -118,6 +118,10 @@ impl Scratch {
         self.tool(&line.split_whitespace().collect::<Vec<_>>()).output().unwrap().into()
     }
 
+    pub fn status(&self, flags: &str) -> Run {
+        self.run(&format!("status --json {flags}"))
+    }
+
     /// The main job as JSON, with no watch for a crash unless `flags` ask for one.
     pub fn apply(&self, flags: &str) -> Run {
         let settle = if flags.contains("--settle") { "" } else { "--settle 0" };

@@ -2,6 +2,7 @@
 
 mod pi;
 mod stamping;
+mod status;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -14,7 +15,8 @@ use xtask::repository;
 const WARM_UP: usize = 3;
 
 type Part = fn(&Path) -> Result<()>;
-const PARTS: [(&str, Part); 2] = [("stamping", stamping::run), ("pi", pi::run)];
+const PARTS: &[(&str, Part)] =
+    &[("stamping", stamping::run), ("pi", pi::run), ("status", status::run)];
 
 /// Runs the parts that `names` lists, or all.
 pub fn run(tool: &Path, names: &[String]) -> Result<()> {
@@ -42,6 +44,12 @@ fn row(title: &str, ours: &Times, (name, peer): (&str, &Times), target: Target) 
     };
     let outcome = if result <= limit { "met" } else { "missed" };
     println!("| {title} | {ours} | {name} {peer} | {result:.2} {unit} | {limit} ({outcome}) |");
+}
+
+/// For work that has no peer: a limit in milliseconds.
+fn row_alone(title: &str, ours: &Times, limit: f64) {
+    let outcome = if ours.median() <= limit { "met" } else { "missed" };
+    println!("| {title} | {ours} | | | {limit} ms ({outcome}) |");
 }
 
 /// Beside the build, since the temporary folder may be in memory, where syncs cost nothing.
