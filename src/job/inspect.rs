@@ -27,7 +27,8 @@ impl Inspect {
         live: &Live,
     ) {
         let is_unprepared = matches!(consumer.witness, Witness::Files { .. });
-        if !is_unprepared && !(self.with_diff && applied.verdict == Verdict::Stale) {
+        let has_diff = self.with_diff && applied.verdict == Verdict::Stale;
+        if !is_unprepared && !has_diff {
             return;
         }
         let listing = match self.listing(consumers, consumer, expected, live) {
