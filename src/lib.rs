@@ -3,6 +3,7 @@
 mod cli;
 mod doctor;
 mod error;
+mod git;
 mod graph;
 mod host;
 mod inspector;
@@ -17,6 +18,7 @@ mod state;
 mod status;
 mod tree;
 mod verdict;
+mod watch;
 mod workers;
 
 pub use cli::run;

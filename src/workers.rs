@@ -48,7 +48,7 @@ impl Drop for Background {
 }
 
 /// New threads inherit the mask. Interrupts must reach only the thread that can hold them off.
-fn deaf_to_interrupts<T>(spawn: impl FnOnce() -> Option<T>) -> Option<T> {
+pub fn deaf_to_interrupts<T>(spawn: impl FnOnce() -> Option<T>) -> Option<T> {
     let mask = crate::tree::write::interrupts().thread_swap_mask(SigmaskHow::SIG_BLOCK).ok()?;
     let spawned = spawn();
     let _ = mask.thread_set_mask();

@@ -1,10 +1,14 @@
 //! `bump-reload bump`.
 
 use super::flags::{Shared, Stamps};
+use crate::job::staged;
 use crate::report::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Stamp what is in git's index, and keep the work tree's stamps in step
+    #[arg(long)]
+    staged: bool,
     #[command(flatten)]
     shared: Shared,
     #[command(flatten)]
@@ -13,6 +17,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Exit {
-        self.shared.run_job(self.shared.job(self.stamps.mode()))
+        let Self { staged, shared, stamps } = self;
+        if !staged {
+            return shared.run_job(shared.job(stamps.mode()));
+        }
+        let mode = stamps.is_given().then(|| stamps.mode());
+        shared.run_staged(|selection, loader, live| {
+            staged::bump(selection, mode.as_ref(), shared.dry_run, loader, live)
+        })
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::graph::Loader;
 use crate::host::JobName;
 use crate::job::{Job, merge_by_process};
@@ -37,6 +37,9 @@ pub struct Shared {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Also write the report to this file, as Markdown
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Print only what needs attention
     #[arg(long, short)]
     quiet: bool,
@@ -98,6 +101,10 @@ pub struct Stamps {
 }
 
 impl Stamps {
+    pub fn is_given(&self) -> bool {
+        self.set.is_some() || self.time || self.force
+    }
+
     pub fn mode(self) -> Mode {
         let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis().to_string();
         let label = self.set.or_else(|| self.time.then(now));
@@ -107,11 +114,22 @@ impl Stamps {
 
 impl Shared {
     pub fn job(&self, mode: Mode) -> Job {
-        Job { mode, reloads: false, is_dry_run: self.dry_run, is_yes: self.yes, inspects: false }
+        Job {
+            mode,
+            reloads: false,
+            is_dry_run: self.dry_run,
+            is_yes: self.yes,
+            inspects: false,
+            is_watching: false,
+        }
     }
 
     pub fn run_job(&self, job: Job) -> Exit {
-        let report = Report { is_strip: matches!(job.mode, Mode::Strip), ..Report::default() };
+        let report = Report {
+            is_compact: job.reloads,
+            is_strip: matches!(job.mode, Mode::Strip),
+            ..Report::default()
+        };
         let select = |loader: &mut Loader| {
             let selections = self.select(loader)?;
             Ok(if job.reloads { merge_by_process(selections, loader) } else { selections })
@@ -157,6 +175,18 @@ impl Shared {
         Ok(selections)
     }
 
+    /// A commit must not fail because a folder holds no unit, as on a branch from before it.
+    pub fn run_staged(
+        &self,
+        job: impl Fn(&Selection, &mut Loader, &Live) -> Result<Section>,
+    ) -> Exit {
+        let select = |loader: &mut _| {
+            self.select(loader)
+                .or_else(|error| if error.is_no_unit { Ok(Vec::new()) } else { Err(error) })
+        };
+        self.run_on(Report::default(), select, job)
+    }
+
     pub fn run(
         &self,
         report: Report,
@@ -185,6 +215,11 @@ impl Shared {
             }
         }
         drop(live);
+        if let Some(file) = &self.report {
+            report
+                .errors
+                .extend(std::fs::write(file, report.markdown()).cannot("write", file).err());
+        }
         report.print(style);
         // The process is about to end, and freeing every parsed file would only delay that.
         std::mem::forget(loader);
@@ -192,6 +227,6 @@ impl Shared {
     }
 }
 
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     project::seconds(text.parse().unwrap_or(f64::NAN))
 }

@@ -12,6 +12,9 @@ pub struct Args {
     /// The program that loads the code: pi, omo, senpi or openclaw [default: the one found]
     #[arg(long, value_name = "NAME")]
     host: Option<HostName>,
+    /// Set up only git: a commit hook that stamps what is staged, and a merge driver for stamps
+    #[arg(long, conflicts_with_all = ["host", "remove"])]
+    git: bool,
     /// Take out all that `init` added for this folder
     #[arg(long, conflicts_with = "host")]
     remove: bool,
@@ -26,7 +29,7 @@ impl Args {
     }
 
     fn init(self, style: Style) -> Result<Exit> {
-        let Self { host, remove, shared } = self;
+        let Self { host, git, remove, shared } = self;
         let [path] = shared.paths.as_slice() else {
             return Err(Error::new("`init` takes one folder"));
         };
@@ -36,6 +39,8 @@ impl Args {
         let mut proposal = Proposal::new(root, &state)?;
         if remove {
             proposal.remove_all()?;
+        } else if git {
+            crate::setup::git::add(&mut proposal, root)?;
         } else {
             let (entries, stamps) = (shared.entries.clone(), shared.delivery);
             let given =

@@ -7,17 +7,30 @@ mod flags;
 mod graph;
 mod init;
 mod main_job;
+mod merge;
 mod status;
 mod strip;
+mod watch;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::report::Exit;
 
-const EXIT_CODES: &str = "\
+const EXAMPLES_AND_EXIT_CODES: &str = "\
+Examples:
+  bump-reload init                  set this folder up for its host
+  bump-reload                       after an edit: stamp, reload, and prove it
+  bump-reload status                which code is each process running?
+  bump-reload watch                 the main job on every save
+  bump-reload init --git            stamp each commit, and merge stamps
+  bump-reload check --base main     in CI: catch a forgotten bump
+  bump-reload --set 1.4.0 --restart --yes --json
+                                    a release, as one step
+
+
 Exit codes:
   0  proven: the stamps are right, or every consumer is verified
   1  wrong: broken code, a failed check, stale, failed
@@ -28,7 +41,7 @@ Exit codes:
 ///
 /// With no command: check, stamp, reload and verify.
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, after_help = EXIT_CODES)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES_AND_EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -47,6 +60,8 @@ enum Command {
     Strip(strip::Args),
     /// Change nothing; show files, stamps and consumers side by side
     Status(status::Args),
+    /// Run the main job on every save
+    Watch(watch::Args),
     /// Print the import tree, with stamps and restart-only parts
     Graph(graph::Args),
     /// Change nothing; find what will make the next reload fail
@@ -55,6 +70,13 @@ enum Command {
     Init(init::Args),
     /// Print the probe's source, to be saved as bump-reload.mjs
     Probe,
+    /// Git's merge driver, under which stamps never conflict
+    Merge(merge::Args),
+    /// Print completions for a shell, or the manual page
+    Completions {
+        #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "man"])]
+        shell: String,
+    },
 }
 
 pub fn run() -> ExitCode {
@@ -68,15 +90,28 @@ pub fn run() -> ExitCode {
         Some(Command::Status(args)) => args.run(),
         Some(Command::Graph(args)) => args.run(),
         Some(Command::Doctor(args)) => args.run(),
-        Some(Command::Probe) => print_probe(),
+        Some(Command::Watch(args)) => args.run(),
+        Some(Command::Merge(args)) => args.run(),
+        Some(Command::Probe) => print(crate::probe::SOURCE.as_bytes()),
+        Some(Command::Completions { shell }) => print(&completions(&shell)),
     });
     ExitCode::from(exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause)).code())
 }
 
-fn print_probe() -> Exit {
-    match std::io::stdout().write_all(crate::probe::SOURCE.as_bytes()) {
+fn completions(shell: &str) -> Vec<u8> {
+    let (mut command, mut text) = (Cli::command(), Vec::new());
+    match shell.parse::<clap_complete::Shell>() {
+        Ok(shell) => clap_complete::generate(shell, &mut command, "bump-reload", &mut text),
+        Err(_) => clap_mangen::Man::new(command).render(&mut text).expect("memory takes any write"),
+    }
+    // For bash, clap_complete spells a name with a hyphen in two ways, and then finds no subcommand.
+    String::from_utf8_lossy(&text).replace("bump__subcmd__reload", "bump__reload").into()
+}
+
+fn print(text: &[u8]) -> Exit {
+    match std::io::stdout().write_all(text) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-            could_not_run("write the probe", cause)
+            could_not_run("write", cause)
         }
         _ => Exit::Proven,
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::shell::{missing_in, missing_path};
+use super::shell::{expand, missing_in, missing_path};
 use super::{broken_link, dangling, in_home, locate, place_in};
 use crate::graph::Problem;
 use crate::host::JobName;
@@ -64,6 +64,14 @@ fn in_unit(file: &Path) -> Vec<Problem> {
     if settings.clone().any(is_guard) {
         return Vec::new();
     }
+    let mut folders = settings.clone().filter(|(.., key, _)| *key == "WorkingDirectory");
+    let folder =
+        folders.next_back().and_then(|(.., value)| expand(value, None)).filter(|one| one.exists());
+    // A drop-in replaces a command by first setting it to nothing.
+    let drop_ins = disk::children(&file.with_added_extension("d"));
+    let drop_ins: String = drop_ins.iter().flat_map(|one| disk::read_text(one)).collect();
+    let settings = settings
+        .filter(|(.., key, _)| !drop_ins.lines().any(|line| line.trim() == format!("{key}=")));
     let mut findings = Vec::new();
     // A leading dash says that the failure is expected.
     for (index, line, key, value) in settings.filter(|(.., value)| !value.starts_with('-')) {
@@ -71,7 +79,7 @@ fn in_unit(file: &Path) -> Vec<Problem> {
             "WorkingDirectory" | "EnvironmentFile" => missing_path(value).into_iter().collect(),
             "Environment" => missing_in(value, None),
             _ if key.starts_with("Exec") => {
-                missing_in(value.trim_start_matches(['@', '+', '!', ':']), None)
+                missing_in(value.trim_start_matches(['@', '+', '!', ':']), folder.as_deref())
             }
             _ => Vec::new(),
         };

@@ -8,7 +8,8 @@ use crate::host::home;
 use crate::setup::Addition;
 use crate::tree::disk::{self, name_of};
 
-const START_UP_FILES: [&str; 9] = [
+const START_UP_FILES: [&str; 10] = [
+    ".bash_aliases",
     ".profile",
     ".bashrc",
     ".bash_profile",
@@ -21,7 +22,11 @@ const START_UP_FILES: [&str; 9] = [
 ];
 
 /// After one of these, the next word is run or read.
-const LEADERS: [&str; 10] = ["source", ".", "exec", "nohup", "&&", "||", ";", "then", "do", "|"];
+const LEADERS: [&str; 12] =
+    ["eval", "and", "source", ".", "exec", "nohup", "&&", "||", ";", "then", "do", "|"];
+
+const RUNNERS: [&str; 9] =
+    ["node", "bun", "tsx", "sh", "bash", "--import", "--require", "-r", "--preload"];
 
 pub fn start_up_files() -> Vec<Problem> {
     let mut files = in_home(&START_UP_FILES);
@@ -44,26 +49,29 @@ pub fn in_addition(addition: &Addition) -> Vec<Problem> {
 
 fn in_script(file: &Path, help: &str) -> Vec<Problem> {
     let text = String::from_utf8_lossy(&disk::read(file).unwrap_or_default()).into_owned();
-    // For each open `if`, whether it asks if something is there.
-    let mut conditions: Vec<bool> = Vec::new();
-    let mut continues_guard = false;
+    // For each open block, whether it depends on what this machine has.
+    let mut blocks: Vec<bool> = Vec::new();
+    let (mut was_guard, mut continues) = (false, false);
     let mut findings = Vec::new();
     for (index, line) in disk::without_bom(&text).lines().enumerate() {
-        let words: Vec<_> = line.split([' ', '\t', ';']).filter(|word| !word.is_empty()).collect();
-        let is_guarded = has_guard(&words) || continues_guard;
-        continues_guard =
-            is_guarded && words.last().is_some_and(|last| ["\\", "&&"].contains(last));
-        match words.first().copied() {
-            Some("if") if !matches!(words.last().copied(), Some("fi" | "end")) => {
-                conditions.push(is_guarded)
-            }
-            Some("elif") => {
-                conditions.iter_mut().last().into_iter().for_each(|one| *one |= is_guarded)
-            }
-            Some("fi" | "end") => drop(conditions.pop()),
+        let words = line.split([' ', '\t', ';']).filter(|word| !word.is_empty());
+        let words: Vec<_> = words.take_while(|word| !word.starts_with('#')).collect();
+        let (Some(&first), Some(&last)) = (words.first(), words.last()) else { continue };
+        let is_guarded = has_guard(&words) || was_guard && (continues || first == "and");
+        (was_guard, continues) = (is_guarded, ["\\", "&&"].contains(&last));
+        let is_fish = file.extension().is_some_and(|end| end == "fish");
+        let opens = ["if", "case"].contains(&first) && !(is_fish && first == "case")
+            || is_fish && ["for", "while", "function", "switch", "begin"].contains(&first)
+            || last.ends_with(['{', '(']);
+        let closes = |word| ["fi", "esac", "end", "}", ")"].contains(&word);
+        match first {
+            // The items of a list are not run.
+            _ if opens && !closes(last) => blocks.push(is_guarded || last.ends_with("=(")),
+            "elif" => blocks.iter_mut().last().into_iter().for_each(|one| *one |= is_guarded),
+            _ if closes(first) => drop(blocks.pop()),
             _ => {}
         }
-        if !is_guarded && !conditions.contains(&true) {
+        if !is_guarded && !blocks.contains(&true) {
             let found = missing_in(line, None).into_iter();
             findings.extend(found.map(|path| {
                 dangling(&path, Some(place_in(file, index, line, name_of(&path))), help)
@@ -74,15 +82,18 @@ fn in_script(file: &Path, help: &str) -> Vec<Problem> {
 }
 
 fn has_guard(words: &[&str]) -> bool {
-    let asks = |pair: &[&str]| {
-        matches!(pair, ["[" | "[[" | "test" | "!", "-f" | "-e" | "-s" | "-r" | "-x" | "-d"])
-            || matches!(
-                pair,
-                ["command" | "type", "-v" | "-q"] | ["||", "true" | ":"] | ["2>", "/dev/null"]
-            )
+    let has = |all: &[&str]| {
+        words.iter().any(|word| all.iter().any(|one| word.trim_start_matches(['(', '"']) == *one))
     };
-    words.windows(2).any(asks)
-        || words.iter().any(|word| ["2>/dev/null", "&>/dev/null"].contains(word))
+    let is_quiet = |pair: &[&str]| {
+        matches!(pair, ["||", "true" | ":"]) || pair[0] == "2>" && pair[1].starts_with("/dev/null")
+    };
+    has(&["[", "[[", "test"]) && has(&["-f", "-e", "-s", "-r", "-x", "-d"])
+        || has(&["command", "which", "type", "hash"])
+        || words.windows(2).any(is_quiet)
+        || words.iter().any(|word| {
+            ["2>/dev/null", "&>/dev/null", "OSTYPE", "uname"].iter().any(|one| word.contains(one))
+        })
 }
 
 /// The programs and scripts that a command needs, and that are missing. `folder` is where it runs.
@@ -91,25 +102,36 @@ pub fn missing_in(command: &str, folder: Option<&Path>) -> Vec<PathBuf> {
     let mut missing = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let before = index.checked_sub(1).map(|at| words[at].as_str());
-        if before.is_some_and(|before| before.ends_with('>')) || words[0] == "echo" {
-            continue;
-        }
-        let (is_value, text) =
-            word.split_once('=').map_or((false, word.as_str()), |(_, value)| (true, value));
+        let (key, text) = word
+            .rsplit_once('=')
+            .filter(|_| !word.contains(' '))
+            .or(word.split_once('='))
+            .unwrap_or(("", word));
+        let is_substituted = text.starts_with("$(") || text.starts_with("<(");
         let text = text.trim_end_matches(';');
-        let is_run =
-            !is_value && before.is_none_or(|one| LEADERS.contains(&one) || one.ends_with(';'));
-        let is_alias = is_value && words[0] == "alias";
-        match expand(text, folder) {
-            Some(path) if path.exists() => {}
-            Some(path) if is_code(&path) && !text.contains(" -") || is_run => missing.push(path),
-            // An alias, a substitution or NODE_OPTIONS holds a command of its own.
-            _ if is_alias || text.contains(' ') && text.len() < command.len() => {
-                missing.extend(missing_in(
-                    text.trim_start_matches("$(").trim_end_matches(')'),
-                    folder,
-                ));
+        let text = if is_substituted { text[2..].trim_end_matches(')') } else { text };
+        let starts_command = |one: &str| LEADERS.contains(&one) || one.ends_with(';');
+        let is_run = key.is_empty() && (is_substituted || before.is_none_or(starts_command));
+        let command_word =
+            words[..index].iter().rfind(|one| !one.starts_with('-')).map(String::as_str);
+        let is_runner =
+            |one: &str| RUNNERS.contains(&name_of(one.rsplit('=').next().unwrap_or(one).as_ref()));
+        let is_loaded = if key.is_empty() {
+            before.into_iter().chain(command_word).any(is_runner)
+        } else {
+            is_runner(key)
+        };
+        // An alias, a substitution or NODE_OPTIONS holds a command of its own.
+        let holds_command = is_substituted && text.contains(' ')
+            || key == "NODE_OPTIONS"
+            || words[0] == "alias" && !key.is_empty();
+        let path = expand(text, folder)
+            .or_else(|| Some(folder?.join(text)).filter(|path| is_loaded && is_script(path)));
+        match path.filter(|path| !path.exists()) {
+            _ if holds_command && text.len() < command.len() => {
+                missing.extend(missing_in(text, folder))
             }
+            Some(path) if is_run || is_loaded && is_code(&path) => missing.push(path),
             _ => {}
         }
     }
@@ -120,7 +142,7 @@ fn is_code(path: &Path) -> bool {
     is_script(path) || name_of(path).ends_with(".sh")
 }
 
-fn expand(text: &str, folder: Option<&Path>) -> Option<PathBuf> {
+pub fn expand(text: &str, folder: Option<&Path>) -> Option<PathBuf> {
     let text = text.trim_start_matches("file://");
     let in_home =
         ["~/", "$HOME/", "${HOME}/", "%h/"].iter().find_map(|start| text.strip_prefix(start));

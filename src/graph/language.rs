@@ -20,6 +20,11 @@ pub fn is_script(path: &Path) -> bool {
         && !(is_typescript(path) && stem(path).ends_with(".d"))
 }
 
+/// A file that is read, and not only referred to.
+pub fn is_source(path: &Path) -> bool {
+    is_script(path) || extension(path) == "json"
+}
+
 /// Whether `path` is a script that Node's test runner, Jest, Vitest or Bun would take for a test.
 pub fn is_test(path: &Path, root: &Path) -> bool {
     let stem = stem(path);

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::language::{extension, is_script};
+use super::language::{extension, is_source};
 use super::resolve::Resolver;
 use super::source::{Format, ReferenceKind, Source, Target};
 use super::{Code, Problem, Severity, parse};
@@ -18,11 +18,55 @@ pub struct Loader {
     /// Contents to take in place of the disk's.
     overlay: HashMap<PathBuf, Vec<u8>>,
     sources: HashMap<OsString, Arc<Source>>,
+    /// What we have written over a source, and have yet to read.
+    written: HashMap<PathBuf, String>,
 }
 
 impl Loader {
     pub fn with_overlay(overlay: HashMap<PathBuf, Vec<u8>>) -> Self {
-        Self { overlay, ..Self::default() }
+        Self { resolver: Resolver::with_overlay(&overlay), overlay, ..Self::default() }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.sources.keys().map(Path::new).chain(self.written.keys().map(PathBuf::as_path))
+    }
+
+    pub fn knows(&self, file: &Path) -> bool {
+        self.sources.contains_key(file.as_os_str()) || self.written.contains_key(file)
+    }
+
+    /// Whether an import that could not be resolved may mean this file.
+    pub fn misses(&self, file: &Path) -> bool {
+        let mut problems = self.sources.values().flat_map(|source| &source.problems);
+        problems
+            .any(|one| one.code == Code::MissingFile && one.message.contains(disk::name_of(file)))
+    }
+
+    pub fn note_written(&mut self, file: PathBuf, text: String) {
+        self.sources.remove(file.as_os_str());
+        self.written.insert(file, text);
+    }
+
+    /// Forgets each file that has changed on disk, and all of them if one is gone. Returns whether
+    /// there was a change other than ours.
+    pub fn refresh(&mut self) -> bool {
+        let sources = self.sources.values().filter(|source| is_source(&source.path));
+        let known = sources.map(|source| (&source.path, &source.text)).chain(&self.written);
+        let known: Vec<_> = known.collect();
+        let is_same = crate::workers::map(&known, |(file, text)| {
+            disk::read(file).ok().map(|bytes| String::from_utf8_lossy(&bytes) == **text)
+        });
+        if is_same.contains(&None) {
+            *self = Self::default();
+            return true;
+        }
+        let changed = known.iter().zip(is_same).filter(|(_, is_same)| *is_same == Some(false));
+        let changed: Vec<_> = changed.map(|((file, _), _)| (*file).clone()).collect();
+        for file in &changed {
+            self.sources.remove(file.as_os_str());
+            self.written.remove(file);
+        }
+        !changed.is_empty()
     }
 
     pub fn load(&mut self, paths: &[PathBuf]) -> Vec<Result<Arc<Source>>> {
@@ -34,6 +78,7 @@ impl Loader {
         };
         let loaded: Vec<_> = paths.iter().filter_map(take).collect();
         for source in loaded.iter().flatten() {
+            self.written.remove(&source.path);
             self.sources.insert(source.path.clone().into(), Arc::clone(source));
         }
         loaded
@@ -42,7 +87,7 @@ impl Loader {
     fn read(&self, path: &Path) -> Result<Source> {
         let mut source = Source { path: path.to_owned(), ..Source::default() };
         let is_json = extension(path) == "json";
-        if !is_json && !is_script(path) {
+        if !is_source(path) {
             return Ok(source);
         }
         let bytes = match self.overlay.get(path) {

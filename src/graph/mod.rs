@@ -18,7 +18,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use language::{SCRIPT_EXTENSIONS, is_script, is_test, is_typescript};
+pub use language::{SCRIPT_EXTENSIONS, is_script, is_source, is_test, is_typescript};
 pub use link::is_inside;
 pub use load::Loader;
 pub use problem::{Code, Place, Problem, Severity};

@@ -41,6 +41,20 @@ impl Default for Resolver {
 }
 
 impl Resolver {
+    /// These files exist, with these contents, whatever the disk has.
+    pub fn with_overlay(files: &HashMap<PathBuf, Vec<u8>>) -> Self {
+        let resolver = Self::default();
+        for (file, bytes) in files {
+            resolver.real_paths.get(file, || Some((file.clone(), false)));
+            if name_of(file) == "package.json" {
+                resolver
+                    .package_types
+                    .get(folder_of(file), || format_in(&String::from_utf8_lossy(bytes)));
+            }
+        }
+        resolver
+    }
+
     pub fn resolve(
         &self,
         importer: &Path,
@@ -94,11 +108,7 @@ impl Resolver {
                 let parent = folder.parent().filter(|parent| name_of(parent) != "node_modules");
                 return self.package_type(parent?);
             };
-            match serde_json::from_str::<serde_json::Value>(&text).ok()?["type"].as_str()? {
-                "module" => Some(Format::Esm),
-                "commonjs" => Some(Format::CommonJs),
-                _ => None,
-            }
+            format_in(&text)
         })
     }
 
@@ -165,6 +175,17 @@ pub fn package_folder(file: &Path) -> Option<&Path> {
         let parent = folder_of(folder);
         is_store(parent) || name_of(parent).starts_with('@') && is_store(folder_of(parent))
     })
+}
+
+/// The `type` of a `package.json`.
+fn format_in(manifest: &str) -> Option<Format> {
+    match serde_json::from_str::<serde_json::Value>(disk::without_bom(manifest)).ok()?["type"]
+        .as_str()?
+    {
+        "module" => Some(Format::Esm),
+        "commonjs" => Some(Format::CommonJs),
+        _ => None,
+    }
 }
 
 fn is_path(specifier: &str) -> bool {

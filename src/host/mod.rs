@@ -147,7 +147,7 @@ fn expand(path: &str, home: &Path, base: &Path) -> PathBuf {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 

@@ -112,9 +112,10 @@ impl Target {
             let mut now = ports::listening(&self.process);
             now.retain(|one| !before.contains(one));
             // A process that sets its title hides the port that its command line named.
-            now.iter().find(|one| one.port() == self.port).or(now.first()).copied()
+            let port = now.iter().find(|one| one.port() == self.port).or(now.first()).copied();
+            (port.is_some() || !self.process.is_alive()).then_some(port)
         };
-        poll(limit, new).ok_or_else(|| {
+        poll(limit, new).flatten().ok_or_else(|| {
             format!(
                 "it opened no inspector: port {} may be taken, or it is blocked; should that open \
                  later, another run with `--inspect` closes it",

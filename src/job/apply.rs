@@ -82,6 +82,14 @@ impl<'a> Apply<'a> {
         described.map(|index| &consumers.list[index]).collect()
     }
 
+    /// Those of them that would lose their old code to new code that does not load.
+    pub fn at_risk<'c>(&self, consumers: &'c Consumers) -> Vec<&'c Consumer> {
+        let is_at_risk = |&index: &usize| {
+            self.actions[index].host.is_some() || self.restarts.of(index).is_some()
+        };
+        (0..self.actions.len()).filter(is_at_risk).map(|index| &consumers.list[index]).collect()
+    }
+
     fn describe(&self, consumers: &Consumers, index: usize) -> Option<String> {
         let restart = self.restarts.of(index).map(|restart| restart.describe());
         restart.or_else(|| self.actions[index].describe(&consumers.list[index]))

@@ -1,28 +1,41 @@
 //! The job that only looks: are the stamps right?
 
+use std::path::Path;
+
 use crate::error::{Context, Error, Result};
-use crate::graph::{Graph, Loader};
+use crate::git::Repository;
+use crate::graph::{Graph, Loader, Problem};
 use crate::project::Selection;
 use crate::report::Section;
 use crate::stamp::audit::{self, Baseline};
-use crate::tree::git::Revision;
 
 pub fn run(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> Result<Section> {
     let graph = selection.graph(loader)?;
     let mut section = Section::new(selection, &graph);
-    if !graph.has_errors() {
-        let is_needed = base.is_some() || audit::has_labels(&graph);
-        let baseline = if is_needed { baseline(selection, &graph, base)? } else { None };
-        let unit = &selection.units[0];
-        section.add_problems(audit::audit(&graph, baseline.as_ref(), |file| unit.show(file)));
-    }
+    section.add_problems(audit(selection, &graph, base, &|_| true)?);
     Ok(section)
+}
+
+/// The wrong stamps in those importers that `is_judged` accepts. Broken code has none to judge.
+pub fn audit(
+    selection: &Selection,
+    graph: &Graph,
+    base: Option<&str>,
+    is_judged: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<Problem>> {
+    let Some(unit) = selection.units.first().filter(|_| !graph.has_errors()) else {
+        return Ok(Vec::new());
+    };
+    let is_needed = base.is_some() || audit::has_labels(graph);
+    let baseline = if is_needed { baseline(selection, graph, base)? } else { None };
+    Ok(audit::audit(graph, baseline.as_ref(), is_judged, |file| unit.show(file)))
 }
 
 fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<Option<Baseline>> {
     let name = base.unwrap_or("HEAD");
-    let revision = match Revision::find(&selection.folder, name) {
-        Some(revision) => revision,
+    let found = Repository::find(&selection.folder).and_then(|one| Some((one.commit(name)?, one)));
+    let (commit, repository) = match found {
+        Some(found) => found,
         None if base.is_none() => return Ok(None),
         None => {
             let error = Error::new(format!(
@@ -33,7 +46,8 @@ fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<
         }
     };
     let paths: Vec<_> = graph.modules.iter().map(|module| module.source.path.as_path()).collect();
-    let files = revision.read(&paths).cannot("read the history of", &selection.folder)?;
+    let files =
+        repository.read_commit(&commit, &paths).cannot("read the history of", &selection.folder)?;
     let tracked = files.keys().cloned().collect();
     let then = selection.graph(&mut Loader::with_overlay(files))?;
     Ok(Some(Baseline::new(name, then, &tracked)))

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,6 +14,25 @@ use crate::verdict::Disk;
 #[derive(Default)]
 pub struct Files {
     behind: RefCell<HashMap<PathBuf, Vec<PathBuf>>>,
+    moved: RefCell<HashMap<OsString, Option<SystemTime>>>,
+}
+
+impl Files {
+    /// When the folder, or one above it, was renamed into place, which leaves its files' times as
+    /// they were. Its own change time is then new, and unlike after adding a file, its
+    /// modification time is not.
+    fn moved_at(&self, folder: &Path) -> Option<SystemTime> {
+        if let Some(known) = self.moved.borrow().get(folder.as_os_str()) {
+            return *known;
+        }
+        let own = fs::metadata(folder).ok().and_then(|metadata| {
+            Some(disk::changed_at(&metadata))
+                .filter(|at| metadata.modified().is_ok_and(|modified| modified < *at))
+        });
+        let moved = own.max(folder.parent().and_then(|parent| self.moved_at(parent)));
+        self.moved.borrow_mut().insert(folder.into(), moved);
+        moved
+    }
 }
 
 impl Disk for Files {
@@ -22,7 +42,8 @@ impl Disk for Files {
     }
 
     fn changed_at(&self, file: &Path) -> Option<SystemTime> {
-        fs::metadata(file).ok().map(|metadata| disk::changed_at(&metadata))
+        let own = disk::changed_at(&fs::metadata(file).ok()?);
+        self.moved_at(disk::folder_of(file)).max(Some(own))
     }
 
     fn is_module(&self, file: &Path) -> bool {
@@ -48,7 +69,7 @@ impl Disk for Files {
             }
             let is_new = |file: &PathBuf| self.changed_at(file).is_none_or(|at| at > time);
             let changed = disk::files_below(&folder).filter(|file| is_code(file)).find(is_new);
-            if changed.is_some() || !folder.exists() || was_moved_since(&folder, time) {
+            if changed.is_some() || !folder.exists() {
                 return changed.or(Some(folder));
             }
             pending.extend(dependencies(&folder));
@@ -74,15 +95,6 @@ impl Disk for Files {
 
 fn is_code(file: &Path) -> bool {
     is_script(file) || [".json", ".node", ".wasm"].iter().any(|end| name_of(file).ends_with(end))
-}
-
-/// A folder prepared earlier and then renamed into place holds only old files. Its own change
-/// time is new, and unlike after adding a file, its modification time is not.
-fn was_moved_since(folder: &Path, time: SystemTime) -> bool {
-    fs::metadata(folder).is_ok_and(|metadata| {
-        disk::changed_at(&metadata) > time
-            && metadata.modified().is_ok_and(|modified| modified <= time)
-    })
 }
 
 /// The folders of the installed packages that the one in `folder` may load.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
-use crate::graph::marked;
+use crate::graph::{Graph, Loader, marked};
 use crate::inspector::Target;
 use crate::report::{Applied, Live, unified};
 use crate::tree::disk;
@@ -33,6 +33,16 @@ impl Inspect {
         }
         let listing = match self.listing(consumers, consumer, expected, live) {
             Ok(listing) => listing,
+            Err(_) if !consumer.process.is_alive() => {
+                let died = Judgement::new(
+                    Verdict::Failed,
+                    "has ended, probably on the inspector's signal",
+                );
+                return applied.overrule(
+                    died.next("start it again, and do not inspect it"),
+                    consumers.unit(consumer),
+                );
+            }
             Err(why) => {
                 return applied.compared.push(format!("inspector: not used, because {why}"));
             }
@@ -81,10 +91,13 @@ impl Inspect {
         let ours = marked(&reach).map(|id| graph.path(id).to_owned());
         let names_signal =
             |file: &PathBuf| disk::read_text(file).is_ok_and(|text| text.contains("SIGUSR1"));
-        let mention = process.details().files().into_iter().chain(ours).find(names_signal);
+        let host = Graph::from_files(&mut Loader::default(), &process.details().files(), &[])
+            .unwrap_or_default();
+        let mention =
+            host.modules.iter().map(|one| one.source.path.clone()).chain(ours).find(names_signal);
         let target = Target::new(process, mention.as_deref())?;
         let warning = format!(
-            "This sends SIGUSR1 to {process}, which opens a debug port on the loopback for a moment."
+            "This sends SIGUSR1 to {process}, which opens a debug port on the loopback for a moment. A program with its own use for that signal would act on it."
         );
         if !self.is_yes && live.confirm(&[warning], "Inspect it?") != Some(true) {
             return Err("that was not approved; pass `--yes`".into());
@@ -113,8 +126,11 @@ fn judge(
     Some(if !old.is_empty() {
         let files: Vec<_> = old.iter().map(|(file, _)| file.clone()).collect();
         let detail = format!("has never compiled the current {}", list_files(&files, unit));
-        let next =
-            if known.verdict == Verdict::Stale { next("") } else { crate::verdict::RESTART.into() };
+        let next = if known.verdict == Verdict::Stale {
+            next("")
+        } else {
+            "run `bump-reload --restart`".into()
+        };
         Judgement::new(Verdict::Stale, detail).about(&files).next(next)
     } else if *current + mixed.len() + unseen.len() == 0 {
         Judgement::new(Verdict::Unknown, "has compiled none of this unit's files")

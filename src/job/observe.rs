@@ -1,10 +1,12 @@
 //! After the reloads have gone out: waiting for evidence, watching for a crash, and the verdicts.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
+use super::round::changed_file;
 use crate::error::Result;
 use crate::host::command;
 use crate::probe::{Request, Way};
@@ -41,6 +43,7 @@ pub struct Observer<'a, 'b> {
     /// One for each consumer.
     assessments: Vec<Assessment>,
     only: Option<Vec<Process>>,
+    is_superseded: Cell<bool>,
 }
 
 impl<'a, 'b> Observer<'a, 'b> {
@@ -52,6 +55,7 @@ impl<'a, 'b> Observer<'a, 'b> {
             began: Instant::now(),
             assessments: Vec::new(),
             only: None,
+            is_superseded: Cell::new(false),
         };
         observer.assess();
         observer
@@ -65,7 +69,10 @@ impl<'a, 'b> Observer<'a, 'b> {
     pub fn verdicts(mut self) -> Result<Vec<Outcome>> {
         self.poll_while("waiting for", Self::is_expected_to_change);
         let settled = Instant::now();
-        self.poll_while("watching", |this, index| this.is_watched(index, settled));
+
+        self.poll_while("watching", |this, index| {
+            this.is_watched(index, settled) && !this.is_superseded()
+        });
         self.poll_while("waiting for", Self::is_expected_to_change);
 
         let indexes: Vec<_> = self.chosen().collect();
@@ -138,7 +145,7 @@ impl<'a, 'b> Observer<'a, 'b> {
     }
 
     fn poll_while(&mut self, doing: &str, is_open: impl Fn(&Self, usize) -> bool) {
-        let mut pause = Duration::from_millis(1);
+        let mut pause = Duration::from_micros(400);
         let mut asked = BTreeSet::new();
         loop {
             let Some(open) = self.chosen().find(|&index| is_open(self, index)) else { return };
@@ -155,7 +162,7 @@ impl<'a, 'b> Observer<'a, 'b> {
             }
             let process = &self.consumers.list[open].process;
             self.live.show(&format!("{doing} {process}"));
-            std::thread::sleep(pause);
+            self.live.sleep(pause);
             pause = (pause * 5 / 4).min(SLOWEST_POLL);
             if self.consumers.refresh() {
                 self.assess();
@@ -197,6 +204,13 @@ impl<'a, 'b> Observer<'a, 'b> {
                 || assessment.has_responded
                 || is_free
                 || !consumer.is_ancestor())
+    }
+
+    /// Under `watch`, the next save does not wait for the watch for a crash to end.
+    fn is_superseded(&self) -> bool {
+        let has_changed = || changed_file(self.expected.graph, Some(self.expected.plan)).is_some();
+        self.is_superseded.set(self.is_superseded.get() || self.live.take_nudge() && has_changed());
+        self.is_superseded.get()
     }
 
     /// A process is watched after an action, and until it has been up for that long.

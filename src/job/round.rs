@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::act::Action;
 use super::apply::{Apply, Memory};
 use super::consumers::Consumers;
-use super::{Job, precheck};
+use super::files::Files;
+use super::{Job, label, precheck};
 use crate::error::{Error, Result};
 use crate::graph::{Format, Graph, Role, marked};
 use crate::project::Selection;
@@ -15,7 +17,7 @@ use crate::stamp::{Candidate, Mode, Plan, audit};
 use crate::state::State;
 use crate::tree::write::{Change, Outcome};
 use crate::tree::{self, Shelf, disk};
-use crate::verdict::Expected;
+use crate::verdict::{Expected, unprobed};
 use crate::workers::Background;
 
 pub struct Round<'a> {
@@ -25,6 +27,7 @@ pub struct Round<'a> {
     pub graph: &'a Graph,
     pub live: &'a Live,
     pub section: Section,
+    pub written: Vec<(PathBuf, String)>,
 }
 
 impl Round<'_> {
@@ -33,7 +36,7 @@ impl Round<'_> {
         let (graph, job) = (self.graph, self.job);
         let shelf = self.state.shelf(&self.selection.folder)?;
         let (restored, _clearing) =
-            if job.is_dry_run { (None, None) } else { self.recover(&shelf)? };
+            if job.is_dry_run { (None, None) } else { recover(graph, &shelf)? };
         if restored.is_some() {
             return Ok(restored);
         }
@@ -48,11 +51,16 @@ impl Round<'_> {
         }
         let (plan, actions) = self.plan(mode, &consumers)?;
         refuse_unloadable_stamps(&consumers, &plan)?;
+        if let Mode::Label(label) = mode {
+            label::refuse_reuse(label, self.selection, graph, &plan, self.state)?;
+        }
         let apply = Apply::new(job, &consumers, &plan, actions, self.live);
         let targets = apply.targets(&consumers);
         if job.reloads {
             self.section.add_problems(consumers.second_instances());
-            self.section.add_problems(precheck::compile(&consumers, &targets, self.live)?);
+            // Starting a runtime takes longer than all the rest, and `hot()` survives broken code.
+            let at_risk = if job.is_watching { apply.at_risk(&consumers) } else { targets.clone() };
+            self.section.add_problems(precheck::compile(&consumers, &at_risk, self.live)?);
         }
         if job.is_dry_run && !self.section.has_errors() {
             self.section.set_stamped(self.selection, graph, &plan, true);
@@ -76,8 +84,19 @@ impl Round<'_> {
         if changed.is_some() || self.section.has_errors() {
             return Ok(changed);
         }
-        if let Outcome::Raced(file) = self.write(&plan, &consumers, &shelf)? {
+        // A save may have begun, and left a file empty that has been read so.
+        if has_work && self.live.take_nudge() {
+            return Ok(Some(self.selection.folder.clone()));
+        }
+        if let Outcome::Raced(file) =
+            write_plan(graph, &plan, &self.selection.folder, self.state, &shelf)?
+        {
             return Ok(Some(file));
+        }
+        self.written =
+            plan.edits().map(|(id, text)| (graph.path(id).to_owned(), text.to_owned())).collect();
+        if let Mode::Label(label) = mode {
+            self.state.add_label(&self.selection.units[0], label, &label::version_of(graph))?;
         }
         self.section.set_stamped(self.selection, graph, &plan, false);
         if checks_come_last {
@@ -92,27 +111,6 @@ impl Round<'_> {
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
         self.section.add_problems(consumers.side_effects());
         Ok(changed)
-    }
-
-    /// Clears what earlier runs left. Returns a folder in which a save was put back, and the
-    /// deleting, which on some disks takes as long as the write beside it.
-    fn recover(&self, shelf: &Shelf) -> Result<(Option<PathBuf>, Option<Background>)> {
-        let files = self.graph.modules.iter().map(|module| &module.source.path);
-        let folders: BTreeSet<_> = files.map(|file| disk::folder_of(file).as_os_str()).collect();
-        let folders: Vec<_> = folders.into_iter().map(Path::new).collect();
-        let unchanged = shelf.review(&folders)?;
-        let clearing = (!unchanged.is_empty()).then(|| {
-            Background::start(move || {
-                unchanged.iter().for_each(|file| drop(std::fs::remove_file(file)))
-            })
-        });
-        let mut restored = None;
-        for folder in folders {
-            if tree::recover(folder)? {
-                restored = Some(folder.to_owned());
-            }
-        }
-        Ok((restored, clearing))
     }
 
     /// The plan, and an action for each consumer.
@@ -157,26 +155,53 @@ impl Round<'_> {
         }
         Ok(())
     }
+}
 
-    fn write(&self, plan: &Plan, consumers: &Consumers, shelf: &Shelf) -> Result<Outcome> {
-        let changes = plan.edits().map(|(id, new)| {
-            let source = &self.graph.modules[id].source;
-            Change { path: &source.path, read: source.text.as_bytes(), new: new.as_bytes() }
-        });
-        let changes: Vec<_> = changes.collect();
-        if changes.is_empty() {
-            return Ok(Outcome::Written);
+/// Clears what earlier runs left. Returns a folder in which a save was put back, and the
+/// deleting, which on some disks takes as long as the write beside it.
+pub(super) fn recover(
+    graph: &Graph,
+    shelf: &Shelf,
+) -> Result<(Option<PathBuf>, Option<Background>)> {
+    let files = graph.modules.iter().map(|module| &module.source.path);
+    let folders: BTreeSet<_> = files.map(|file| disk::folder_of(file).as_os_str()).collect();
+    let folders: Vec<_> = folders.into_iter().map(Path::new).collect();
+    let unchanged = shelf.review(&folders)?;
+    let clearing = (!unchanged.is_empty()).then(|| {
+        Background::start(move || {
+            unchanged.iter().for_each(|file| drop(std::fs::remove_file(file)))
+        })
+    });
+    let mut restored = None;
+    for folder in folders {
+        if tree::recover(folder)? {
+            restored = Some(folder.to_owned());
         }
-        let outcome = tree::write::write(&changes, shelf)?;
-        if outcome == Outcome::Written {
-            self.state.add_history(
-                &self.selection.folder,
-                plan.turnover(),
-                consumers.entry_texts.clone(),
-            )?;
-        }
-        Ok(outcome)
     }
+    Ok((restored, clearing))
+}
+
+pub(super) fn write_plan(
+    graph: &Graph,
+    plan: &Plan,
+    project: &Path,
+    state: &State,
+    shelf: &Shelf,
+) -> Result<Outcome> {
+    let changes = plan.edits().map(|(id, new)| {
+        let source = &graph.modules[id].source;
+        Change { path: &source.path, read: source.text.as_bytes(), new: new.as_bytes() }
+    });
+    let changes: Vec<_> = changes.collect();
+    if changes.is_empty() {
+        return Ok(Outcome::Written);
+    }
+    let entries = unprobed::entry_texts(graph, &Files::default(), SystemTime::now());
+    let outcome = tree::write::write(&changes, shelf)?;
+    if outcome == Outcome::Written {
+        state.add_history(project, plan.turnover(), entries)?;
+    }
+    Ok(outcome)
 }
 
 fn refuse_unloadable_stamps(consumers: &Consumers, plan: &Plan) -> Result<()> {

@@ -25,6 +25,8 @@ pub struct Job {
     /// Restarts need no further approval.
     pub is_yes: bool,
     pub inspects: bool,
+    /// It leaves the next round to `watch`, which knows when a save is complete.
+    pub is_watching: bool,
 }
 
 impl Job {
@@ -40,12 +42,21 @@ impl Job {
             let selection = &*memory.with_successors(selection);
             let graph = selection.graph(loader)?;
             let section = Section::new(selection, &graph);
-            let mut round =
-                Round { job: self, selection, state: &state, graph: &graph, live, section };
+            let mut round = Round {
+                job: self,
+                selection,
+                state: &state,
+                graph: &graph,
+                live,
+                section,
+                written: Vec::new(),
+            };
             let unsettled = round.run(&mode, &mut memory)?;
+            round.written.into_iter().for_each(|(file, text)| loader.note_written(file, text));
             let mut section = round.section;
+            section.is_unsettled = unsettled.is_some();
             section.add_earlier(std::mem::take(&mut earlier));
-            let Some(file) = unsettled else { return Ok(section) };
+            let Some(file) = unsettled.filter(|_| !self.is_watching) else { return Ok(section) };
             if number >= MIN_ROUNDS && began.elapsed() > PATIENCE {
                 let error = Error::new(format!(
                     "{} keeps changing, or is held open for writing",

@@ -12,6 +12,8 @@ pub struct Details {
     /// A program that sets its title leaves only that.
     pub arguments: Vec<String>,
     pub folder: Option<PathBuf>,
+    /// Resident, in bytes.
+    pub memory: u64,
     environment: Vec<String>,
 }
 
@@ -41,7 +43,7 @@ impl Details {
 impl Process {
     pub fn details(&self) -> Details {
         let (pid, always) = (Pid::from_u32(self.pid as u32), UpdateKind::Always);
-        let wanted = bare().with_cmd(always).with_environ(always).with_cwd(always);
+        let wanted = bare().with_cmd(always).with_environ(always).with_cwd(always).with_memory();
         let Ok(mut system) = System::new() else { return Details::default() };
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
         let texts = |all: &[std::ffi::OsString]| {
@@ -50,6 +52,7 @@ impl Process {
         system.process(pid).map_or_else(Details::default, |found| Details {
             arguments: texts(found.cmd()),
             folder: found.cwd().map(PathBuf::from),
+            memory: found.memory(),
             environment: texts(found.environ()),
         })
     }

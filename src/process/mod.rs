@@ -120,11 +120,16 @@ impl Process {
 
     /// Our user's Node and Bun processes, and the hosts that are compiled with one.
     pub fn runtimes() -> Vec<Self> {
-        let is_runtime = |name: String| {
-            runtime_named(&name).is_some() || ["pi", "omo", "senpi"].contains(&&*name)
-        };
-        let pids =
-            os::pids().into_iter().filter(|&pid| os::executable_name(pid).is_some_and(is_runtime));
+        Self::running(|name| {
+            runtime_named(name).is_some() || ["pi", "omo", "senpi"].contains(&name)
+        })
+    }
+
+    /// Our user's processes whose executable has such a name.
+    pub fn running(is_wanted: impl Fn(&str) -> bool) -> Vec<Self> {
+        let pids = os::pids()
+            .into_iter()
+            .filter(|&pid| os::executable_name(pid).is_some_and(|name| is_wanted(&name)));
         pids.filter_map(Self::find).filter(|process| process.own_executable().is_some()).collect()
     }
 

@@ -19,39 +19,72 @@ pub const FILE_NAME: &str = "bump-reload.toml";
 
 /// The top of the file and each `[[unit]]` take the same keys.
 #[derive(Default, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(title = "bump-reload.toml"))]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Table {
+    /// The name in reports.
     name: Option<String>,
+    /// The folder whose modules are stamped.
     root: Option<String>,
+    /// The files that the host loads.
     entries: Vec<String>,
+    /// The program that loads it: pi, omo, senpi or openclaw.
     #[serde(deserialize_with = "parsed")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     host: Option<HostName>,
+    /// "source" writes stamps into the imports; "loader" changes no file.
     #[serde(deserialize_with = "parsed")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     stamps: Option<Delivery>,
+    /// Files, folders or `*` patterns to keep as one instance.
     pin: Vec<String>,
+    /// Commands that must pass before a reload.
     checks: Vec<String>,
+    /// A command that must pass for each process that has the current code.
     verify: Option<String>,
+    /// A file that names the process.
     pid_file: Option<String>,
+    /// The file to which the process writes the stamp that it loaded.
     state_file: Option<String>,
+    /// A field of the state file that only new code writes: `a.b` or `a.b=VALUE`.
     state_field: Option<String>,
+    /// The log in which to look for `log-line`.
     log_file: Option<String>,
+    /// Text that only new code logs.
     log_line: Option<String>,
+    /// The signal on which it reloads: HUP, USR2, ALRM or WINCH.
     #[serde(deserialize_with = "parsed")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     signal: Option<ReloadSignal>,
+    /// A command that makes it reload.
     reload_command: Option<String>,
+    /// Where no reload can work: "never", "ask" or "always".
     #[serde(deserialize_with = "parsed")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     restart: Option<Restart>,
+    /// A command that restarts it.
     restart_command: Option<String>,
+    /// The job that runs it, as KIND:NAME.
     #[serde(deserialize_with = "parsed")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     supervisor: Option<JobName>,
+    /// That job's main process only wraps it.
     wrapper: bool,
+    /// Seconds after which a respawned process that ignores SIGTERM is killed.
     #[serde(deserialize_with = "seconds")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     kill_after: Option<Duration>,
+    /// Seconds that it has to show the new code.
     #[serde(deserialize_with = "seconds")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     timeout: Option<Duration>,
+    /// Seconds for which it is then watched for a crash.
     #[serde(deserialize_with = "seconds")]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     settle: Option<Duration>,
+    /// Count the verdict `inferred` as success.
     accept_inferred: bool,
+    /// Several units, in place of the keys of one.
     unit: Vec<Table>,
 }
 
@@ -196,4 +229,18 @@ fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(input: D) -> Fiel
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Field<Duration, D::Error> {
     super::seconds(f64::deserialize(input).unwrap_or(f64::NAN)).map(Some).map_err(de::Error::custom)
+}
+
+#[cfg(test)]
+mod tests {
+    /// `UPDATE_SCHEMA=1 cargo test schema` writes it anew.
+    #[test]
+    fn the_published_schema_is_that_of_the_code() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/bump-reload.schema.json");
+        let schema = format!("{:#}\n", schemars::schema_for!(super::Table).to_value());
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(file, &schema).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(file).unwrap(), schema);
+    }
 }

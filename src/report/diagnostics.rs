@@ -1,5 +1,7 @@
 //! Problems and errors, each with its place, its cause and the next step.
 
+use std::io::IsTerminal;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anstyle::AnsiColor;
 
@@ -17,7 +19,9 @@ pub fn render(report: &Report, is_quiet: bool) -> String {
         .filter(|one| !is_quiet || one.severity != Severity::Warning)
         .collect();
     problems.sort_by_key(|problem| !problem.is_error());
-    let mut text: String = problems.iter().take(MAX_PROBLEMS).map(|one| problem(one)).collect();
+    let render =
+        if report.is_compact && !std::io::stderr().is_terminal() { compact } else { problem };
+    let mut text: String = problems.iter().take(MAX_PROBLEMS).map(|one| render(one)).collect();
     if problems.len() > MAX_PROBLEMS {
         text += &format!(
             "and {} more; `--json` lists all\n\n",
@@ -33,6 +37,53 @@ pub fn render(report: &Report, is_quiet: bool) -> String {
         );
     }
     text
+}
+
+fn severity(problem: &Problem) -> &'static str {
+    if problem.is_error() { "error" } else { "warning" }
+}
+
+/// In full, since an editor's own folder may not be ours.
+fn compact(problem: &Problem) -> String {
+    let at = |place: &Place| format!("{}:{}:{}: ", place.file.display(), place.line, place.column);
+    let line = format!(
+        "{}{}: {}",
+        problem.places.first().map(at).unwrap_or_default(),
+        severity(problem),
+        problem.message
+    );
+    plain(&line)
+        + "\n"
+        + &quoted(problem.output.as_deref().unwrap_or_default(), " ")
+        + &help(problem.help.as_deref())
+}
+
+/// Under GitHub Actions, the workflow commands that put each problem beside its line.
+pub fn annotations(report: &Report) -> String {
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|value| value != "true") {
+        return String::new();
+    }
+    let workspace =
+        std::env::var_os("GITHUB_WORKSPACE").and_then(|path| std::fs::canonicalize(path).ok());
+    let data = |text: &str| plain(text).replace('%', "%25");
+    let annotate = |problem: &Problem| {
+        let place = problem.places.first().map(|place| {
+            let file = place
+                .file
+                .strip_prefix(workspace.clone().unwrap_or_default())
+                .unwrap_or(&place.file);
+            let file = data(&file.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
+            format!(" file={file},line={},col={}", place.line, place.column)
+        });
+        let help = problem.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+        format!(
+            "::{}{}::{}\n",
+            severity(problem),
+            place.unwrap_or_default(),
+            data(&(problem.message.clone() + &help))
+        )
+    };
+    report.problems.iter().map(annotate).collect()
 }
 
 fn problem(problem: &Problem) -> String {

@@ -1,8 +1,10 @@
 //! Talking to the user while a command runs: what it is waiting for, and its questions.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{IsTerminal, Write};
-use std::time::Instant;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use super::plain;
 
@@ -10,8 +12,10 @@ const ERASE: &str = "\r\x1b[K";
 
 pub struct Live {
     is_enabled: bool,
-    began: Instant,
+    began: Cell<Instant>,
     shown: RefCell<String>,
+    /// Set by `watch` when a file changes.
+    nudge: Arc<AtomicBool>,
 }
 
 impl Live {
@@ -20,9 +24,29 @@ impl Live {
             std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|t| t != "dumb");
         Self {
             is_enabled: is_wanted && is_capable,
-            began: Instant::now(),
+            began: Instant::now().into(),
             shown: RefCell::default(),
+            nudge: Arc::default(),
         }
+    }
+
+    pub fn nudged_by(mut self, nudge: Arc<AtomicBool>) -> Self {
+        self.nudge = nudge;
+        self
+    }
+
+    /// Whether a file has changed since this was last asked.
+    pub fn take_nudge(&self) -> bool {
+        self.nudge.swap(false, Ordering::SeqCst)
+    }
+
+    /// A nudge may end it early.
+    pub fn sleep(&self, time: Duration) {
+        std::thread::park_timeout(time);
+    }
+
+    pub fn restart_clock(&self) {
+        self.began.set(Instant::now());
     }
 
     /// Whether a person is likely to be looking.
@@ -72,7 +96,7 @@ impl Live {
         if !self.is_enabled {
             return;
         }
-        let line = format!("{} … {:.1} s", plain(doing), self.began.elapsed().as_secs_f64());
+        let line = format!("{} … {:.1} s", plain(doing), self.began.get().elapsed().as_secs_f64());
         if *self.shown.borrow() != line {
             // With wrapping off, a long line stays one line that the next can erase.
             let _ = write!(std::io::stderr(), "{ERASE}\x1b[?7l{line}\x1b[?7h");

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod live;
+mod markdown;
 mod section;
 pub mod setup;
 mod status;
@@ -58,6 +59,12 @@ pub struct Report {
     pub is_status: bool,
     #[serde(skip)]
     pub is_doctor: bool,
+    /// Without a terminal, each problem is one line that an editor can follow.
+    #[serde(skip)]
+    pub is_compact: bool,
+    /// It is one of many, so its JSON is one line.
+    #[serde(skip)]
+    pub is_stream: bool,
 }
 
 #[derive(Serialize)]
@@ -197,6 +204,10 @@ impl Report {
             .unwrap_or(Exit::Proven)
     }
 
+    pub fn markdown(&self) -> String {
+        markdown::render(self)
+    }
+
     /// A reader that has gone away changes nothing about the result, so write errors are dropped.
     pub fn print(&self, style: Style) {
         #[derive(Serialize)]
@@ -209,13 +220,16 @@ impl Report {
         if style == Style::Json {
             let versioned =
                 Versioned { version: JSON_VERSION, exit: self.exit().code(), report: self };
-            let json = serde_json::to_string_pretty(&versioned).expect("all keys are strings");
+            let render =
+                if self.is_stream { serde_json::to_string } else { serde_json::to_string_pretty };
+            let json = render(&versioned).expect("all keys are strings");
             let _ = std::io::stdout().write_all((json + "\n").as_bytes());
             return;
         }
         let is_quiet = style == Style::Quiet;
         let _ = anstream::stderr().write_all(diagnostics::render(self, is_quiet).as_bytes());
-        let _ = std::io::stdout().write_all(text::diffs(self).as_bytes());
+        let _ = std::io::stdout()
+            .write_all((diagnostics::annotations(self) + &text::diffs(self)).as_bytes());
         let _ = anstream::stdout().write_all(text::render(self, is_quiet).as_bytes());
     }
 }

@@ -17,6 +17,8 @@ pub struct Section {
     /// One for each chosen unit.
     pub(super) units: Vec<UnitReport>,
     pub(super) problems: Vec<Problem>,
+    /// A file changed meanwhile, so another round is due.
+    pub is_unsettled: bool,
 }
 
 impl Section {
@@ -32,7 +34,8 @@ impl Section {
             notes: Vec::new(),
             tree: None,
         });
-        let mut section = Self { units: units.collect(), problems: Vec::new() };
+        let mut section =
+            Self { units: units.collect(), problems: Vec::new(), is_unsettled: false };
         section.add_problems(graph.problems.iter().cloned());
         section
     }

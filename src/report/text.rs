@@ -19,7 +19,7 @@ pub fn render(report: &Report, is_quiet: bool) -> String {
     if report.units.is_empty() && report.errors.is_empty() && !is_quiet {
         let nothing = "nothing to do: not part of any unit\n";
         return if report.is_status {
-            "no unit is here, and no consumer is known\n"
+            "no entry leads here, and no consumer is known\n"
         } else {
             nothing
         }
@@ -60,7 +60,7 @@ fn render_unit(unit: &UnitReport, report: &Report, is_quiet: bool) -> String {
     if lines.is_empty() { lines } else { format!("{BOLD}{}{BOLD:#}\n{lines}", plain(&unit.name)) }
 }
 
-fn checked(checked: &Checked) -> String {
+pub fn checked(checked: &Checked) -> String {
     let mut parts = vec![count(checked.modules, "module"), count(checked.imports, "import")];
     if !checked.restart_only.is_empty() {
         parts.push(format!("{} restart-only", checked.restart_only.len()));
@@ -73,7 +73,7 @@ fn checked(checked: &Checked) -> String {
     parts.join(", ") + &failed
 }
 
-fn chain(stamped: &Stamped, is_dry_run: bool) -> String {
+pub fn chain(stamped: &Stamped, is_dry_run: bool) -> String {
     let names: Vec<_> = stamped.chain.iter().map(|name| plain(name)).collect();
     let chain = match names.as_slice() {
         [] if stamped.by_loader => return "by the loader; no file changes".into(),

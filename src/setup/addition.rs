@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json_list;
+use super::{block, json_list};
 use crate::tree::hash;
 
 /// It is stored in the ledger.
@@ -23,6 +23,14 @@ pub enum Addition {
         value: Value,
         /// How many of `keys` were there before; `None` if the file was not.
         existing: Option<usize>,
+    },
+    /// Marked lines in someone else's text file.
+    Block {
+        path: PathBuf,
+        id: String,
+        lines: String,
+        /// What the file was begun with, if it was not there.
+        head: Option<String>,
     },
 }
 
@@ -42,8 +50,21 @@ impl Addition {
         }
     }
 
+    pub fn block(path: PathBuf, id: &str, lines: &str) -> Self {
+        Self::Block { path, id: id.into(), lines: lines.into(), head: None }
+    }
+
+    /// What is known of the file as it was before the first run stays.
+    pub fn replace(&mut self, newer: Self) {
+        match (self, newer) {
+            (Self::Block { lines, .. }, Self::Block { lines: new, .. }) => *lines = new,
+            (Self::Item { .. }, _) => {}
+            (own, newer) => *own = newer,
+        }
+    }
+
     pub fn path(&self) -> &Path {
-        let (Self::File { path, .. } | Self::Item { path, .. }) = self;
+        let (Self::File { path, .. } | Self::Item { path, .. } | Self::Block { path, .. }) = self;
         path
     }
 
@@ -51,6 +72,10 @@ impl Addition {
     pub fn commands(&self) -> Vec<String> {
         match self {
             Self::File { .. } => Vec::new(),
+            Self::Block { lines, .. } => lines
+                .lines()
+                .filter_map(|line| line.trim().strip_prefix("program = ").map(str::to_owned))
+                .collect(),
             Self::Item { value, .. } => {
                 let hooks = value["hooks"].as_array().into_iter().flatten();
                 hooks.filter_map(|hook| hook["command"].as_str().map(str::to_owned)).collect()
@@ -65,6 +90,7 @@ impl Addition {
                 (Self::Item { keys, value, .. }, Self::Item { keys: others, value: other, .. }) => {
                     keys == others && value == other
                 }
+                (Self::Block { id, .. }, Self::Block { id: other, .. }) => id == other,
                 _ => true,
             }
     }
@@ -83,6 +109,10 @@ impl Addition {
             Self::File { .. } => {
                 Err("it is not as `init` wrote it; remove it to get a new one".into())
             }
+            Self::Block { id, lines, head, .. } => {
+                *head = now.is_none().then(|| text.unwrap_or_default().to_owned());
+                Ok(block::insert(now.or(text).unwrap_or_default(), id, lines))
+            }
             Self::Item { keys, value, existing, .. } => {
                 let (after, depth) = json_list::insert(now.unwrap_or("{}\n"), keys, value)?;
                 *existing = now.map(|_| depth);
@@ -96,6 +126,10 @@ impl Addition {
         match self {
             Self::File { hash: written, .. } if hash(now.as_bytes()) == *written => Ok(None),
             Self::File { .. } => Err("it has been edited".into()),
+            Self::Block { id, lines, head, .. } => {
+                Ok(Some(block::remove(now, id, lines)?)
+                    .filter(|after| Some(after) != head.as_ref()))
+            }
             Self::Item { keys, value, existing, .. } => {
                 let after = json_list::remove(now, keys, value, existing.unwrap_or(0))?;
                 let is_empty = after.split_whitespace().collect::<String>() == "{}";

@@ -62,10 +62,7 @@ impl Ledger {
         match entries.iter_mut().find(|entry| entry.addition.is_like(&addition)) {
             Some(entry) => {
                 entry.projects.insert(project.to_owned());
-                // An item remembers the file as it was before the first run.
-                if matches!(addition, Addition::File { .. }) {
-                    entry.addition = addition;
-                }
+                entry.addition.replace(addition);
             }
             None => entries.push(Entry { addition, projects: [project.to_owned()].into() }),
         }

@@ -1,8 +1,10 @@
 //! `init`: finding what a project needs, adding it, and taking it out again.
 
 mod addition;
+mod block;
 mod change;
 mod config_text;
+pub mod git;
 mod json_list;
 mod ledger;
 mod survey;
@@ -14,7 +16,7 @@ pub use change::Change;
 pub use ledger::Ledger;
 pub use survey::{Given, survey};
 
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::project::{CONFIG_FILE, Unit};
 use crate::state::State;
 
@@ -91,7 +93,7 @@ impl Proposal {
         Ok(())
     }
 
-    /// `text` is the content of a whole file.
+    /// `text` is the content of a whole file, or what a new file for a block begins with.
     pub fn add(&mut self, mut addition: Addition, text: Option<&str>) -> Result<()> {
         let path = addition.path().to_owned();
         let may_replace = self.ledger.has_written(&path);
@@ -146,4 +148,14 @@ impl Proposal {
         self.ledger.remove_empty_folders();
         self.ledger.save()
     }
+}
+
+/// This very binary, so that a hook does not pay for a launcher.
+fn own_program() -> Result<String> {
+    Ok(std::env::current_exe().cannot("find", Path::new("bump-reload"))?.display().to_string())
+}
+
+/// As one word of a shell.
+fn quote(text: &str) -> String {
+    shlex::try_quote(text).expect("a path holds no NUL").into_owned()
 }

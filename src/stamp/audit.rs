@@ -58,11 +58,13 @@ fn differ(imports: &[Import]) -> bool {
 pub fn audit(
     graph: &Graph,
     baseline: Option<&Baseline>,
+    is_judged: &dyn Fn(&Path) -> bool,
     name: impl Fn(&Path) -> String,
 ) -> Vec<Problem> {
     let digests = Digests::of(graph);
     let misaligned = plan::misaligned(graph);
-    let imports = imports_by_target(graph);
+    let mut imports = imports_by_target(graph);
+    imports.iter_mut().for_each(|all| all.retain(|(module, _)| is_judged(&module.source.path)));
     let baseline = baseline.map(|baseline| (baseline, imports_by_target(&baseline.graph)));
     let judge = |id: ModuleId| {
         let (first, digest) = (imports[id].first()?, &digests.of_module[id]);

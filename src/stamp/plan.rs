@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 
+use std::path::PathBuf;
+
 use super::digest::{Digests, rewrite};
 use super::specifier;
 use super::value::ContentStamp;
@@ -18,6 +20,13 @@ pub enum Mode {
     Strip,
     /// Change nothing. A stamp that is spent, or above one that is, counts as none.
     Keep,
+    /// Content stamps, with the suffixes of these where they are of the same digest.
+    Prefer(HashMap<PathBuf, String>),
+    /// These stamps, right or wrong. With `keeps_right`, a stamp that is right stays.
+    Mirror {
+        stamps: HashMap<PathBuf, String>,
+        keeps_right: bool,
+    },
 }
 
 /// A URL that the plan might use, with the text that it would serve.
@@ -58,6 +67,9 @@ impl Plan {
             misaligned: misaligned(graph),
             mode: mode.clone(),
         };
+        let is_right = |stamp: &str, id: ModuleId| {
+            ContentStamp::parse(stamp).is_some_and(|one| one.is_of(&digests.of_module[id]))
+        };
         let mut has_new_suffix = vec![false; count];
         for group in digests.groups.iter() {
             if graph.modules[group[0]].is_loader_stamped {
@@ -69,6 +81,26 @@ impl Plan {
             }
             match mode {
                 Mode::Strip => {}
+                Mode::Prefer(stamps) => {
+                    plan.give_digest(graph, group, &digests, false, is_spent);
+                    let preferred =
+                        stamps.get(graph.path(group[0])).filter(|one| is_right(one, group[0]));
+                    preferred.map(|stamp| plan.try_stamp(graph, group, stamp, is_spent));
+                }
+                Mode::Mirror { stamps, keeps_right } => {
+                    for &id in group {
+                        let own = plan.present[id].iter().flatten().map(String::as_str);
+                        let right = own.clone().filter(|one| *keeps_right && is_right(one, id));
+                        let given = stamps.get(graph.path(id)).map(String::as_str);
+                        let mut choices = right
+                            .clone()
+                            .filter(|one| Some(*one) == given)
+                            .chain(right)
+                            .chain(given)
+                            .chain(own);
+                        plan.stamps[id] = choices.next().map(str::to_owned);
+                    }
+                }
                 Mode::Keep => plan.keep(graph, group, &digests, is_spent),
                 Mode::Label(label) => plan.give_label(graph, group, label, is_spent)?,
                 Mode::Content { force } => {
@@ -109,7 +141,8 @@ impl Plan {
     }
 
     pub fn is_restamped(&self, id: ModuleId) -> bool {
-        self.present[id].iter().any(|present| *present != self.stamps[id])
+        !matches!(self.mode, Mode::Keep)
+            && self.present[id].iter().any(|present| *present != self.stamps[id])
     }
 
     pub fn is_edited(&self, id: ModuleId) -> bool {
@@ -172,7 +205,7 @@ impl Plan {
     /// Loader stamps get their suffixes for each consumer, by what that one has seen.
     fn propose(&mut self, group: &[ModuleId], mode: &Mode, digests: &Digests) {
         let stamp = match mode {
-            Mode::Strip | Mode::Keep => None,
+            Mode::Strip | Mode::Keep | Mode::Prefer(_) | Mode::Mirror { .. } => None,
             Mode::Label(label) => Some(label.clone()),
             Mode::Content { .. } => {
                 Some(ContentStamp::new(&digests.of_module[group[0]]).to_string())

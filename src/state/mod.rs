@@ -1,6 +1,7 @@
 //! The private per-user state folder. Its layout is in `docs/reference.md`.
 
 mod history;
+mod labels;
 mod lock;
 mod record;
 

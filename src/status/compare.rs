@@ -44,7 +44,7 @@ pub fn add(
         if let Standing::Behind { files, is_reported: false } = standing {
             allow_for_reload(applied, consumers, consumer, files, expected);
         }
-        marker::add(applied, unit, &consumer.process, standing);
+        marker::add(applied, unit, &consumer.process);
     }
     let last = later.iter().filter_map(|file| expected.disk.changed_at(file)?.elapsed().ok()).min();
     applied.compared.push(match last {

@@ -1,7 +1,7 @@
 //! A field of the state file, or a line of a log, that only new code writes.
 //!
 //! It dates the code only to when the marker was added. So its absence shows old code, and its
-//! presence proves the current code only where nothing has changed since the process started.
+//! presence proves nothing about a later edit, or about which copy runs.
 
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use crate::project::Unit;
 use crate::report::Applied;
 use crate::tree::disk;
 use crate::verdict::state_file::is_by;
-use crate::verdict::{Judgement, Standing, Verdict};
+use crate::verdict::{Judgement, Verdict};
 
 const MAX_LOG_BYTES: u64 = 16 << 20;
 
@@ -26,28 +26,24 @@ enum Sighting {
     NotSeen,
 }
 
-pub fn add(applied: &mut Applied, unit: &Unit, process: &Process, standing: &Standing) {
+pub fn add(applied: &mut Applied, unit: &Unit, process: &Process) {
     let reload = &unit.reload;
     let field = (reload.state_file.as_ref().zip(reload.state_field.as_ref()))
         .map(|(file, field)| ("state file", field, in_state_file(file, field, process)));
     let line = (reload.log_file.as_ref().zip(reload.log_line.as_ref()))
         .map(|(file, line)| ("log", line, in_log(file, line, process)));
     for (place, marker, sighting) in field.into_iter().chain(line) {
-        let (said, judgement) = match (sighting, standing) {
-            (Sighting::Missing, _) => {
+        let (said, judgement) = match sighting {
+            Sighting::Missing => {
                 let detail = format!("does not write `{marker}`, as new code does");
                 let next = applied.next.clone().filter(|_| applied.verdict == Verdict::Stale);
                 let next = next
                     .unwrap_or("run `bump-reload`, with `--restart` if it cannot reload".into());
                 ("is missing", Some(Judgement::new(Verdict::Stale, detail).next(next)))
             }
-            (Sighting::Own, Standing::Untouched) if applied.verdict == Verdict::Inferred => {
-                let detail = format!("started after the last change, and wrote `{marker}`");
-                ("is there, with its PID", Some(Judgement::new(Verdict::Verified, detail)))
-            }
-            (Sighting::Own, _) => ("is there, with its PID; it says nothing of later edits", None),
-            (Sighting::Unsigned, _) => ("is there, but without its PID", None),
-            (Sighting::NotSeen, _) => ("has not been seen since it started", None),
+            Sighting::Own => ("is there, with its PID; it says nothing of later edits", None),
+            Sighting::Unsigned => ("is there, but without its PID", None),
+            Sighting::NotSeen => ("has not been seen since it started", None),
         };
         applied.compared.push(format!("{place}: `{marker}` {said}"));
         if let Some(judgement) = judgement {

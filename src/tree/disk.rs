@@ -65,6 +65,15 @@ pub fn changed_at(metadata: &Metadata) -> SystemTime {
 
 /// The files below `folder`, leaving out `node_modules`, hidden names and what cannot be listed.
 pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    below(folder).filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+/// The same for folders, `folder` included.
+pub fn folders_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    below(folder).filter(|entry| entry.file_type().is_dir()).map(walkdir::DirEntry::into_path)
+}
+
+fn below(folder: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     let is_skipped = |name: &[u8]| name == b"node_modules" || name.starts_with(b".");
     WalkDir::new(folder)
         .into_iter()
@@ -72,8 +81,6 @@ pub fn files_below(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
             entry.depth() == 0 || !is_skipped(entry.file_name().as_encoded_bytes())
         })
         .flatten()
-        .filter(|entry| entry.file_type().is_file())
-        .map(walkdir::DirEntry::into_path)
 }
 
 /// The paths directly in `folder`, sorted; none where it cannot be listed.

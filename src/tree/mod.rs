@@ -1,7 +1,7 @@
 //! Where bytes come from and go to.
 
 pub mod disk;
-pub mod git;
+
 mod leftover;
 mod os;
 mod shelf;

@@ -51,11 +51,25 @@ echo done > ~/gone/out.js
 case $PWD in
   /gone) cd ;;
 esac
-source ~/last.sh
+[[ -n $X && -f ~/gone.sh ]] && {
+  source ~/gone.sh
+}
+if [[ "$(uname)" == Darwin ]]; then
+  source /gone/darwin.sh
+fi
+path=(
+  ~/gone/bin
+)
+rm -f /gone/x.sh; export THREE=~/gone/x.js
+setup="$('/gone/bin/conda' hook 2> /dev/null)"
+if [ -f ~/gone ]; then :; fi # a comment
+echo hi; source ~/last.sh
+source <(~/gone/bin/openclaw completion)
+NODE_OPTIONS=--require=$HOME/gone.cjs
 "#,
     );
     unit.write("../home/.bashrc", "\u{feff}source ~/gone.sh\r\nsource ~/here.sh\r\n");
-    let lines = [2, 3, 4, 5, 6, 23].map(|line| format!("dangling-reference .zshrc:{line}"));
+    let lines = [2, 3, 4, 5, 6, 35, 36, 37].map(|line| format!("dangling-reference .zshrc:{line}"));
     assert_eq!(
         findings(&unit, "../home"),
         [&["dangling-reference .bashrc:1".to_owned()][..], &lines].concat()

@@ -31,10 +31,9 @@ struct Gateway(Child);
 fn scratch(version: &str) -> Scratch {
     let mut unit = Scratch::new(PLUGIN);
     let node = node_or_leave_out("24").unwrap().program;
-    let path = std::env::var_os("PATH").unwrap();
-    let first = [xtask::tools::openclaw(version).unwrap(), node.parent().unwrap().into()];
-    let path = std::env::join_paths(first.into_iter().chain(std::env::split_paths(&path))).unwrap();
-    unit.variables.extend([("PATH", path), ("TMPDIR", unit.home().into())]);
+    unit.put_first_on_path(node.parent().unwrap());
+    unit.put_first_on_path(&xtask::tools::openclaw(version).unwrap());
+    unit.variables.push(("TMPDIR", unit.home().into()));
     let quiet = [
         "OPENCLAW_DISABLE_BONJOUR",
         "OPENCLAW_NO_AUTO_UPDATE",

@@ -34,7 +34,7 @@ fn an_error_shows_the_source_and_the_next_step() {
 1 | export { valeu as value } from "./b.mjs";
   |          ^^^^^
 help: did you mean `value`?"#;
-    unit.run("--quiet").exits(1).says(expected);
+    unit.run("check --quiet").exits(1).says(expected);
 }
 
 #[test]

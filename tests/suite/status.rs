@@ -121,13 +121,13 @@ fn a_marker_shows_old_code_by_its_absence_and_never_vouches_for_a_later_edit() {
     old.ask("reload()");
     status(&old).is("unknown").says("says nothing of later edits");
     let new = unit.start(&node(), Host::Plain);
-    status(&new).is("verified");
+    status(&new).is("inferred").says("state file: `schema.version=2` is there, with its PID");
 
     std::fs::remove_file(unit.path("state.json")).unwrap();
     unit.write("log", "[1] codec ready\n");
     status(&new).is("inferred").says("without its PID");
     unit.write("log", format!("[1] codec ready\n[{}] codec ready\n", new.pid()));
-    status(&new).is("verified");
+    status(&new).is("inferred").says("log: `codec ready` is there, with its PID");
 }
 
 #[test]
@@ -186,6 +186,20 @@ fn a_symlinks_former_target_is_seen_without_a_probe_even_after_a_rollback() {
     let flags = format!("../current --pid {}", bot.pid());
     unit.status(&flags).is("stale").says("former target");
     unit.apply(&format!("{flags} --signal HUP")).is("stale").says("needs a restart");
+}
+
+#[test]
+fn a_folder_that_is_renamed_into_place_counts_as_changed() {
+    let unit = reporting();
+    unit.add("--- b.mjs\nexport { value } from './lib/word.cjs';\n--- lib/word.cjs\nexports.value = 'one';\n--- next/word.cjs\nexports.value = 'two';");
+    unit.bump();
+    let mut bot = unit.start(&node(), Host::Plain);
+    std::fs::rename(unit.path("lib"), unit.path("old")).unwrap();
+    std::fs::rename(unit.path("next"), unit.path("lib")).unwrap();
+    let flags = format!("--pid {} --state-file state.json --signal HUP", bot.pid());
+    unit.status(&flags).is("stale");
+    unit.apply(&flags).is("stale");
+    assert_eq!(bot.value(), "one");
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! Restarts through real pm2, real systemd where it runs, and a stand-in for launchd.
 
-use std::ffi::OsString;
 use std::io::Write;
-use std::path::PathBuf;
+
 use std::process::Command;
 
 use serde_json::json;
@@ -11,11 +10,6 @@ use crate::support::service::SERVICE;
 use crate::support::{Bot, Run, Scratch, wait_until};
 
 const APPROVED: &str = "--restart --yes";
-
-fn path_with(folder: PathBuf) -> OsString {
-    let path = std::env::var_os("PATH").unwrap();
-    std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&path))).unwrap()
-}
 
 #[track_caller]
 fn succeed(command: &mut Command) {
@@ -28,8 +22,8 @@ struct Pm2<'a>(&'a Scratch);
 impl<'a> Pm2<'a> {
     fn scratch() -> Scratch {
         let mut unit = Scratch::stamped(SERVICE);
-        let path = path_with(xtask::tools::node_modules().unwrap().join(".bin"));
-        unit.variables.extend([("PATH", path), ("PM2_DISABLE_VERSION_CHECK", "true".into())]);
+        unit.put_first_on_path(&xtask::tools::node_modules().unwrap().join(".bin"));
+        unit.variables.push(("PM2_DISABLE_VERSION_CHECK", "true".into()));
         unit
     }
 
@@ -117,7 +111,7 @@ fn a_configured_job_leads_to_a_process_that_has_no_probe_and_no_lock() {
 fn launchd_is_waited_for_and_brings_back_a_job_that_a_clean_exit_would_leave_down() {
     let mut unit = Scratch::stamped(SERVICE);
     let stand_in = xtask::repository().join("test-fixtures/launchd");
-    unit.variables.push(("PATH", path_with(stand_in.clone())));
+    unit.put_first_on_path(&stand_in);
     let job = json!({
         "Label": "com.example.bot",
         "ProgramArguments": ([&["node".to_owned()][..], &unit.service("probe")].concat()),

@@ -2,6 +2,8 @@
 
 mod bench;
 mod demo;
+mod dist;
+mod installs;
 mod lint;
 
 use std::path::PathBuf;
@@ -14,6 +16,8 @@ const USAGE: &str = "usage: cargo xtask TASK
   demo           watch an edit fail to take effect, and then be verified
   test [FILTER]  run the tests, on each supported Node, Bun, pi and pm2
   openclaw       run the tests against real OpenClaw, which takes a gigabyte
+  dist           build the archive and the npm packages, in target/dist
+  installs       install it in each of the three ways, and run the main job
   lint           rustfmt, clippy (for macOS too), oxlint and tsc
   bench [PART]   time the commands beside their peers";
 
@@ -25,6 +29,8 @@ fn main() -> Result<()> {
         Some("openclaw") => {
             run(cargo().args(["test", "--locked", "--", "--ignored", "openclaw::"]))
         }
+        Some("dist") => dist::run(&build(&["--release"])?, &repository().join("target/dist")),
+        Some("installs") => installs::run(&build(&[])?),
         Some("lint") => lint::run_all(),
         Some("bench") => bench::run(&build(&["--release"])?, &arguments[1..]),
         _ => bail!(USAGE),

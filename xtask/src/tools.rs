@@ -111,6 +111,12 @@ fn has_micromamba() -> bool {
     Command::new("micromamba").arg("--version").output().is_ok()
 }
 
+/// The `bin` folder of a pinned program from conda-forge; `None` without micromamba.
+pub fn program(package: &str) -> Result<Option<PathBuf>> {
+    let name = package.split('=').next().unwrap_or(package);
+    has_micromamba().then(|| conda(name, &[package])).transpose()
+}
+
 /// Says that something cannot run here, past the test harness's capture. In CI that is an error.
 pub fn leave_out(what: &str, why: &str) -> Result<()> {
     ensure!(std::env::var_os("CI").is_none(), "CI cannot leave out {what}: {why}");

@@ -1,3 +1,4 @@
+pub mod git;
 pub mod pi;
 mod run;
 mod scratch;
@@ -47,10 +48,32 @@ pub fn wait_until(condition: impl FnMut() -> bool) {
 
 /// A Node of this version, or else `None`, once the running test has been named as left out.
 pub fn node_or_leave_out(version: &str) -> Option<Runtime> {
-    let runtime = xtask::tools::node(version).unwrap();
-    if runtime.is_none() {
+    or_leave_out(xtask::tools::node(version).unwrap(), &format!("Node {version}"))
+}
+
+/// The same for the folder of a program from conda-forge.
+pub fn program_or_leave_out(package: &str) -> Option<std::path::PathBuf> {
+    or_leave_out(xtask::tools::program(package).unwrap(), package)
+}
+
+fn or_leave_out<T>(found: Option<T>, what: &str) -> Option<T> {
+    if found.is_none() {
         let test = std::thread::current().name().unwrap().to_owned();
-        xtask::tools::leave_out(&test, &format!("Node {version} needs micromamba")).unwrap();
+        xtask::tools::leave_out(&test, &format!("{what} needs micromamba")).unwrap();
     }
-    runtime
+    found
+}
+
+/// The first block of code in this language under a heading of a page in `docs`.
+pub fn recipe(page: &str, heading: &str, language: &str) -> String {
+    let text = std::fs::read_to_string(xtask::repository().join("docs").join(page)).unwrap();
+    let section = text.split_once(&format!("# {heading}\n")).unwrap().1;
+    section
+        .split_once(&format!("```{language}\n"))
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0
+        .to_owned()
 }

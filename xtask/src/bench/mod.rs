@@ -1,8 +1,11 @@
 //! Whole commands timed beside their peers, in turns, each on its own copy of the input.
 
+mod app;
+mod commit;
 mod pi;
 mod stamping;
 mod status;
+mod watch;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -15,8 +18,13 @@ use xtask::repository;
 const WARM_UP: usize = 3;
 
 type Part = fn(&Path) -> Result<()>;
-const PARTS: &[(&str, Part)] =
-    &[("stamping", stamping::run), ("pi", pi::run), ("status", status::run)];
+const PARTS: &[(&str, Part)] = &[
+    ("stamping", stamping::run),
+    ("pi", pi::run),
+    ("status", status::run),
+    ("commit", commit::run),
+    ("watch", watch::run),
+];
 
 /// Runs the parts that `names` lists, or all.
 pub fn run(tool: &Path, names: &[String]) -> Result<()> {

@@ -1,0 +1,176 @@
+//! `--staged`: the stamps of what is about to be committed. The work tree is not trusted for that,
+//! since it may hold unstaged edits, or a hook manager may have hidden some.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::check::audit;
+use super::round::write_plan;
+use crate::error::{Context, Error, Result};
+use crate::git::{Index, Repository, hidden};
+use crate::graph::{Code, Graph, Loader, Problem, Role, is_inside, is_source};
+use crate::project::Selection;
+use crate::report::{Live, Section};
+use crate::stamp::{Mode, Plan};
+use crate::state::State;
+use crate::tree::write::Outcome;
+
+const ATTEMPTS: usize = 5;
+
+pub fn repository(folder: &Path) -> Result<Repository> {
+    Repository::find(folder)
+        .ok_or_else(|| Error::new(format!("{} is not in a git work tree", folder.display())))
+}
+
+pub fn check(selection: &Selection, base: Option<&str>) -> Result<Section> {
+    let repository = repository(&selection.folder)?;
+    let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
+    let (selection, graph) = staged_graph(selection, &index, &repository)?;
+    let mut section = Section::new(&selection, &graph);
+    section.add_problems(audit(&selection, &graph, base, &|file| index.has(file))?);
+    Ok(section)
+}
+
+/// With a `mode`, that is applied though the stamps are right.
+pub fn bump(
+    whole: &Selection,
+    mode: Option<&Mode>,
+    is_dry_run: bool,
+    loader: &mut Loader,
+    live: &Live,
+) -> Result<Section> {
+    let repository = repository(&whole.folder)?;
+    let state = State::open()?;
+    let _lock = state.lock(&whole.folder, || live.show("waiting for another bump-reload"))?;
+    let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
+    let (selection, graph) = staged_graph(whole, &index, &repository)?;
+    let mut section = Section::new(&selection, &graph);
+    if graph.has_errors() || selection.units.is_empty() {
+        return Ok(section);
+    }
+    let is_right =
+        !audit(&selection, &graph, None, &|file| index.has(file))?.iter().any(Problem::is_error);
+    let mut work_tree = None;
+    let chosen = match mode {
+        Some(mode) => mode.clone(),
+        None if is_right => Mode::Keep,
+        None => {
+            let now = work_tree.insert(whole.graph(loader)?);
+            Mode::Prefer(stamps_of(now, &Plan::new(now, &Mode::Keep, &|_| false)?))
+        }
+    };
+    let plan = Plan::new(&graph, &chosen, &|_| false)?;
+    let edits: Vec<_> = plan
+        .edits()
+        .map(|(id, text)| (graph.path(id), text))
+        .filter(|(file, _)| index.has(file))
+        .collect();
+    if !edits.is_empty() && !is_dry_run {
+        section.add_problems(under_hidden_edits(&repository, &graph, &plan));
+        if section.has_errors() {
+            return Ok(section);
+        }
+        let mirror = Mode::Mirror { stamps: stamps_of(&graph, &plan), keeps_right: mode.is_none() };
+        keep_in_step(whole, work_tree, &mirror, &state, loader)?;
+        index.replace(&edits).cannot("write the index of", &repository.top)?;
+    }
+    section.set_stamped(&selection, &graph, &plan, is_dry_run);
+    Ok(section)
+}
+
+fn stamps_of(graph: &Graph, plan: &Plan) -> HashMap<PathBuf, String> {
+    plan.order
+        .iter()
+        .filter_map(|&id| Some((graph.path(id).to_owned(), plan.stamp(id)?.to_owned())))
+        .collect()
+}
+
+fn keep_in_step(
+    selection: &Selection,
+    mut known: Option<Graph>,
+    mode: &Mode,
+    state: &State,
+    loader: &mut Loader,
+) -> Result<()> {
+    let shelf = state.shelf(&selection.folder)?;
+    for _ in 0..ATTEMPTS {
+        let graph = known.take().map_or_else(|| selection.graph(loader), Ok)?;
+        let plan = Plan::new(&graph, mode, &|_| false)?;
+        let _clearing = super::round::recover(&graph, &shelf)?;
+        if write_plan(&graph, &plan, &selection.folder, state, &shelf)? == Outcome::Written {
+            return Ok(());
+        }
+        loader.refresh();
+    }
+    Err(Error::new("the files keep changing")
+        .help("commit again when the save is done; none of it was lost"))
+}
+
+fn under_hidden_edits(repository: &Repository, graph: &Graph, plan: &Plan) -> Option<Problem> {
+    let expected = hidden::expected_lines(repository);
+    let (id, _) = plan.edits().filter(|_| !expected.is_empty()).find(|&(id, new)| {
+        let old = crate::tree::disk::without_bom(&graph.modules[id].source.text).lines();
+        old.zip(crate::tree::disk::without_bom(new).lines())
+            .any(|(old, new)| old != new && expected.contains(old))
+    })?;
+    let message = format!(
+        "{} needs a new stamp beside unstaged edits that the hook manager has put aside",
+        graph.path(id).display()
+    );
+    Some(
+        Problem::error(Code::StaleStamp, message)
+            .help("run `bump-reload bump --staged` yourself, and commit again"),
+    )
+}
+
+/// The units as far as the index has them. What lies outside the repository, or is ignored, is
+/// read from the disk.
+fn staged_graph(
+    whole: &Selection,
+    index: &Index,
+    repository: &Repository,
+) -> Result<(Selection, Graph)> {
+    let mut selection = whole.clone();
+    selection.units.iter_mut().for_each(|unit| unit.entries.retain(|entry| !index.lacks(entry)));
+    let units = selection.units.into_iter().zip(selection.is_chosen);
+    (selection.units, selection.is_chosen) =
+        units.filter(|(unit, _)| !unit.entries.is_empty()).unzip();
+
+    let read = |files: &[&Path]| index.contents(files).cannot("read the index of", &repository.top);
+    let is_ours = |file: &&Path| {
+        is_source(file) && selection.units.iter().any(|unit| is_inside(file, &[&unit.root]))
+    };
+    let mut wanted: Vec<_> = index.files().filter(is_ours).map(Path::to_owned).collect();
+    let mut overlay = HashMap::new();
+    loop {
+        overlay.extend(read(&wanted.iter().map(PathBuf::as_path).collect::<Vec<_>>())?);
+        let mut graph = selection.graph(&mut Loader::with_overlay(overlay.clone()))?;
+        let files = graph.modules.iter().map(|module| &module.source.path);
+        wanted =
+            files.filter(|file| index.has(file) && !overlay.contains_key(*file)).cloned().collect();
+        if wanted.is_empty() {
+            graph.problems.extend(unstaged_imports(&graph, index));
+            return Ok((selection, graph));
+        }
+    }
+}
+
+fn unstaged_imports(graph: &Graph, index: &Index) -> Vec<Problem> {
+    let staged =
+        graph.modules.iter().filter(|one| one.role != Role::Test && index.has(&one.source.path));
+    let imports = staged.flat_map(|module| module.links.iter().map(move |link| (module, link)));
+    let missing = imports.filter(|(module, link)| {
+        !module.reference(link).is_optional && index.lacks(graph.path(link.to))
+    });
+    let problem = |(module, link): (&crate::graph::Module, _)| {
+        let reference = module.reference(link);
+        let message = format!(
+            "`{}` is not staged, so the commit would lack it",
+            crate::stamp::specifier::path(&reference.specifier)
+        );
+        Problem::error(Code::MissingFile, message)
+            .at(module.source.place(&reference.span))
+            .help("`git add` it")
+    };
+    missing.map(problem).collect()
+}

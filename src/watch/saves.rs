@@ -1,0 +1,94 @@
+//! From events to saves that are complete.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use super::events::{Events, Outlet, Sign};
+use crate::error::Result;
+use crate::graph::Loader;
+use crate::tree::disk::name_of;
+
+/// How long a file must stay as it is where no event says that its save is complete.
+const STABLE: Duration = Duration::from_millis(40);
+/// The same for one that is empty, or that its writer holds open.
+const STABLE_IF_IN_DOUBT: Duration = Duration::from_secs(2);
+
+pub struct Saves {
+    events: Events,
+    receiver: Receiver<(PathBuf, Sign)>,
+    nudge: Arc<AtomicBool>,
+    stable: Duration,
+    is_afresh: bool,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    /// More has changed than the contents of modules that are known.
+    pub is_structural: bool,
+}
+
+impl Saves {
+    pub fn new(poll: Option<Duration>) -> Result<Self> {
+        let ((sender, receiver), nudge) = (channel(), Arc::<AtomicBool>::default());
+        let events = Events::start(
+            Outlet { sender, nudge: Arc::clone(&nudge), sleeper: std::thread::current() },
+            poll,
+        )?;
+        // Only the next look can show that a file has stopped changing.
+        let stable = STABLE + poll.unwrap_or_default() * 2;
+        Ok(Self { events, receiver, nudge, stable, is_afresh: false })
+    }
+
+    /// Set whenever there is an event that `next` has yet to take.
+    pub fn nudge(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.nudge)
+    }
+
+    pub fn follow(&mut self, folders: BTreeSet<PathBuf>) -> Result<()> {
+        self.events.follow(folders, std::mem::take(&mut self.is_afresh))
+    }
+
+    /// Takes all events until no save is under way. With `must_wait`, that is at least one.
+    pub fn next(&mut self, mut must_wait: bool, loader: &Loader) -> Batch {
+        let mut batch = Batch::default();
+        let mut unfinished: HashMap<PathBuf, Instant> = HashMap::new();
+        let mut touched = BTreeSet::new();
+        loop {
+            self.nudge.store(false, Ordering::SeqCst);
+            let wait = unfinished
+                .values()
+                .max()
+                .map(|until| until.saturating_duration_since(Instant::now()));
+            let event = match wait {
+                None if must_wait => self.receiver.recv().ok(),
+                wait => self.receiver.recv_timeout(wait.unwrap_or_default()).ok(),
+            };
+            let Some((path, sign)) = event else { break };
+            // A state file or other data is no reason for a round, unless it is what was missing.
+            let is_data = name_of(&path).ends_with(".json") && name_of(&path) != "package.json";
+            if is_data && !loader.knows(&path) && !loader.misses(&path) {
+                continue;
+            }
+            must_wait = false;
+            let is_empty = path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+            // The shell's `> file` closes it empty, and a program may then go on to fill it.
+            match sign {
+                Sign::Complete if !is_empty => unfinished.remove(&path),
+                Sign::Changed | Sign::Unknown if !is_empty => {
+                    unfinished.insert(path.clone(), Instant::now() + self.stable)
+                }
+                _ => unfinished
+                    .insert(path.clone(), Instant::now() + STABLE_IF_IN_DOUBT.max(self.stable)),
+            };
+            batch.is_structural |= sign == Sign::Unknown;
+            touched.insert(path);
+        }
+        batch.is_structural |= touched.iter().any(|path| !loader.knows(path));
+        self.is_afresh |= batch.is_structural;
+        batch
+    }
+}
