@@ -5,6 +5,7 @@ mod doctor;
 mod error;
 mod git;
 mod graph;
+mod hook;
 mod host;
 mod inspector;
 mod job;

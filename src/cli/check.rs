@@ -20,7 +20,9 @@ impl Args {
     pub fn run(self) -> Exit {
         let base = self.base.as_deref();
         if self.staged {
-            return self.shared.run_staged(|selection, _, _| staged::check(selection, base));
+            return self
+                .shared
+                .run_staged(|selection, loader, _| staged::check(selection, base, loader));
         }
         self.shared
             .run(Report::default(), |selection, loader, _| check::run(selection, base, loader))

@@ -15,6 +15,12 @@ pub struct Args {
     /// Set up only git: a commit hook that stamps what is staged, and a merge driver for stamps
     #[arg(long, conflicts_with_all = ["host", "remove"])]
     git: bool,
+    /// Set up only Claude Code: a hook that tells a session when it is behind
+    #[arg(long, conflicts_with_all = ["host", "remove"])]
+    claude: bool,
+    /// Have that hook update Claude Code's plugins this often, as in 6h
+    #[arg(long, value_name = "INTERVAL", requires = "claude")]
+    update_every: Option<humantime::Duration>,
     /// Take out all that `init` added for this folder
     #[arg(long, conflicts_with = "host")]
     remove: bool,
@@ -29,7 +35,7 @@ impl Args {
     }
 
     fn init(self, style: Style) -> Result<Exit> {
-        let Self { host, git, remove, shared } = self;
+        let Self { host, git, claude, update_every, remove, shared } = self;
         let [path] = shared.paths.as_slice() else {
             return Err(Error::new("`init` takes one folder"));
         };
@@ -39,8 +45,12 @@ impl Args {
         let mut proposal = Proposal::new(root, &state)?;
         if remove {
             proposal.remove_all()?;
-        } else if git {
-            crate::setup::git::add(&mut proposal, root)?;
+        } else if git || claude {
+            let interval = update_every.map(|interval| interval.to_string());
+            git.then(|| crate::setup::git::add(&mut proposal, root)).transpose()?;
+            claude
+                .then(|| crate::setup::claude::add(&mut proposal, interval.as_deref()))
+                .transpose()?;
         } else {
             let (entries, stamps) = (shared.entries.clone(), shared.delivery);
             let given =

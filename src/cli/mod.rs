@@ -5,6 +5,7 @@ mod check;
 mod doctor;
 mod flags;
 mod graph;
+mod hook;
 mod init;
 mod main_job;
 mod merge;
@@ -70,6 +71,8 @@ enum Command {
     Init(init::Args),
     /// Print the probe's source, to be saved as bump-reload.mjs
     Probe,
+    /// Claude Code's hook: tell a session of stale processes and updated plugins
+    Hook(hook::Args),
     /// Git's merge driver, under which stamps never conflict
     Merge(merge::Args),
     /// Print completions for a shell, or the manual page
@@ -80,7 +83,13 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let is_hook = std::env::args_os().nth(1).is_some_and(|word| word == "hook");
+    let cli = match Cli::try_parse() {
+        Err(error) if is_hook && error.use_stderr() => {
+            return hook::refuse_flags(&error).code().into();
+        }
+        parsed => parsed.unwrap_or_else(|error| error.exit()),
+    };
     let exit = crate::workers::on_deep_stack(|| match cli.command {
         None => cli.main_job.run(),
         Some(Command::Bump(args)) => args.run(),
@@ -90,12 +99,14 @@ pub fn run() -> ExitCode {
         Some(Command::Status(args)) => args.run(),
         Some(Command::Graph(args)) => args.run(),
         Some(Command::Doctor(args)) => args.run(),
+        Some(Command::Hook(args)) => args.run(),
         Some(Command::Watch(args)) => args.run(),
         Some(Command::Merge(args)) => args.run(),
         Some(Command::Probe) => print(crate::probe::SOURCE.as_bytes()),
         Some(Command::Completions { shell }) => print(&completions(&shell)),
     });
-    ExitCode::from(exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause)).code())
+    let exit = exit.unwrap_or_else(|cause| could_not_run("reserve a stack", cause));
+    ExitCode::from(if is_hook { 0 } else { exit.code() })
 }
 
 fn completions(shell: &str) -> Vec<u8> {

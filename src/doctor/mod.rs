@@ -35,7 +35,16 @@ pub fn machine() -> Vec<Problem> {
             .extend(host.extension_folders().iter().flat_map(|folder| shims(folder, &mut loader)));
     }
     match State::open().and_then(|state| Ok((Ledger::read(&state)?, state))) {
-        Ok((added, _state)) => findings.extend(added.iter().flat_map(shell::in_addition)),
+        Ok((added, state)) => {
+            findings.extend(added.iter().flat_map(shell::in_addition));
+            let failure =
+                |cause| Problem::error(Code::BrokenSetup, format!("the Claude Code hook: {cause}"));
+            findings.extend(
+                crate::hook::errors::kept(&state)
+                    .into_iter()
+                    .map(|cause| failure(cause).help("this goes when it next succeeds")),
+            );
+        }
         Err(error) => findings
             .push(Problem { help: error.help, ..Problem::error(Code::BrokenSetup, error.message) }),
     }

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use sha1::{Digest, Sha1};
+
 use super::{Repository, run};
 use crate::tree::disk::name_of;
 
@@ -69,6 +71,13 @@ impl<'a> Index<'a> {
             && file.starts_with(&self.repository.top)
             && !self.submodules.iter().any(|folder| file.starts_with(folder))
             && !self.repository.is_ignored(file)
+    }
+
+    /// Whether these are the file's staged bytes, which spares reading them from git.
+    pub fn holds(&self, file: &Path, bytes: &[u8]) -> bool {
+        let header = format!("blob {}\0", bytes.len());
+        let id = || hex::encode(Sha1::new().chain_update(header).chain_update(bytes).finalize());
+        self.entries.get(file).is_some_and(|entry| entry.blob == id())
     }
 
     /// The staged bytes of those `files` that it has.

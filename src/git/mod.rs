@@ -88,6 +88,9 @@ impl Repository {
         mut names: Vec<(&Path, String)>,
     ) -> io::Result<HashMap<PathBuf, Vec<u8>>> {
         names.retain(|(_, name)| !name.contains('\n'));
+        if names.is_empty() {
+            return Ok(HashMap::new());
+        }
         let requests: String = names.iter().map(|(_, name)| format!("{name}\n")).collect();
         let output = run(
             self.git().args(["cat-file", "--batch=%(objectsize)", "--buffer"]),

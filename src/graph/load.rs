@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::language::{extension, is_source};
 use super::resolve::Resolver;
 use super::source::{Format, ReferenceKind, Source, Target};
-use super::{Code, Problem, Severity, parse};
+use super::{Code, Graph, Problem, Severity, parse};
 use crate::error::{Context, Result};
 use crate::tree::disk;
 
@@ -25,6 +25,22 @@ pub struct Loader {
 impl Loader {
     pub fn with_overlay(overlay: HashMap<PathBuf, Vec<u8>>) -> Self {
         Self { resolver: Resolver::with_overlay(&overlay), overlay, ..Self::default() }
+    }
+
+    /// Takes over what has been parsed already, where the overlay cannot change its meaning.
+    pub fn adopt(&mut self, graph: &Graph) {
+        let sources = graph.modules.iter().map(|module| &module.source);
+        let is_sound = |one: &&Arc<Source>| {
+            one.problems.is_empty()
+                && one.guesses.is_empty()
+                && !self.overlay.contains_key(&one.path)
+        };
+        let is_retyped = self.overlay.keys().any(|file| disk::name_of(file) == "package.json");
+        let adopted = sources
+            .filter(|_| !is_retyped)
+            .filter(is_sound)
+            .map(|one| (one.path.clone().into(), Arc::clone(one)));
+        self.sources.extend(adopted.collect::<Vec<_>>());
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {

@@ -156,7 +156,7 @@ pub fn home() -> PathBuf {
 }
 
 /// `Null` where the file is missing or is not JSON. Comments and bare keys are allowed.
-fn read_json(file: &Path) -> serde_json::Value {
+pub fn read_json(file: &Path) -> serde_json::Value {
     let text = crate::tree::disk::read_text(file).unwrap_or_default();
     let parsed = jsonc_parser::cst::CstRootNode::parse(&text, &Default::default());
     parsed.ok().and_then(|root| root.to_serde_value()).unwrap_or_default()

@@ -23,9 +23,8 @@ struct Child {
 
 /// A shell at a prompt starts nothing again, whatever a setting says.
 pub fn can_respawn(parent: &Process) -> bool {
-    let shells = ["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "csh", "nu"];
     let has_script = || parent.details().arguments.iter().skip(1).any(|one| !one.starts_with('-'));
-    parent.pid != 1 && (!shells.contains(&parent.name.as_str()) || has_script())
+    parent.pid != 1 && (!parent.is_shell() || has_script())
 }
 
 fn children(parent: &Process) -> Vec<Process> {

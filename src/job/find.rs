@@ -6,7 +6,7 @@ use super::consumer::{Consumer, Witness};
 use super::consumers::{Consumers, read_state_file};
 use crate::error::Result;
 use crate::graph::{Graph, Loader, package_folder};
-use crate::host::{Waiting, refusal};
+use crate::host::{Account, Waiting, refusal};
 use crate::probe::Probe;
 use crate::process::{Process, pid_file};
 use crate::project::{Selection, Unit};
@@ -14,7 +14,7 @@ use crate::report::Live;
 use crate::state::State;
 use crate::verdict::{Disk, Likeness};
 
-const LOCK_FILE: &str = "consumer.lock";
+pub const LOCK_FILE: &str = "consumer.lock";
 
 /// The file that names the unit's process, if it has one.
 pub fn pid_file_of(unit: &Unit) -> Option<PathBuf> {
@@ -181,6 +181,28 @@ impl Consumers<'_> {
             None => self.notes[unit].push(format!("{process} has not enabled this unit")),
         }
         true
+    }
+
+    /// Where there is no time to ask a host, its last answer stands in.
+    pub fn recall_hosts(&mut self) {
+        for consumer in &mut self.list {
+            let unit = &self.selection.units[consumer.unit];
+            let Witness::Files { record, .. } = &consumer.witness else { continue };
+            let Some(generation) = record.generation else { continue };
+            if let Some(control) =
+                unit.hosts().iter().find_map(|host| host.control(&consumer.process, unit))
+            {
+                let (id, entry) = (unit.name.clone(), unit.entries[0].clone());
+                let account = Ok(Account {
+                    id,
+                    entry,
+                    error: None,
+                    generation: Some(generation),
+                    install: None,
+                });
+                consumer.witness = Witness::Host { control, account, record: record.clone() };
+            }
+        }
     }
 
     /// Adds the probe's process if it runs the unit, or a copy that is at least so much like it.

@@ -8,11 +8,12 @@ use super::check::audit;
 use super::round::write_plan;
 use crate::error::{Context, Error, Result};
 use crate::git::{Index, Repository, hidden};
-use crate::graph::{Code, Graph, Loader, Problem, Role, is_inside, is_source};
+use crate::graph::{Code, Graph, Loader, Problem, Role, Source, is_inside, is_source};
 use crate::project::Selection;
 use crate::report::{Live, Section};
 use crate::stamp::{Mode, Plan};
 use crate::state::State;
+use crate::tree::disk::{self, without_bom};
 use crate::tree::write::Outcome;
 
 const ATTEMPTS: usize = 5;
@@ -22,10 +23,11 @@ pub fn repository(folder: &Path) -> Result<Repository> {
         .ok_or_else(|| Error::new(format!("{} is not in a git work tree", folder.display())))
 }
 
-pub fn check(selection: &Selection, base: Option<&str>) -> Result<Section> {
+pub fn check(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> Result<Section> {
     let repository = repository(&selection.folder)?;
     let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
-    let (selection, graph) = staged_graph(selection, &index, &repository)?;
+    let (selection, graph) =
+        staged_graph(selection, &selection.graph(loader)?, &index, &repository)?;
     let mut section = Section::new(&selection, &graph);
     section.add_problems(audit(&selection, &graph, base, &|file| index.has(file))?);
     Ok(section)
@@ -43,20 +45,20 @@ pub fn bump(
     let state = State::open()?;
     let _lock = state.lock(&whole.folder, || live.show("waiting for another bump-reload"))?;
     let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
-    let (selection, graph) = staged_graph(whole, &index, &repository)?;
+    let work_tree = whole.graph(loader)?;
+    let (selection, graph) = staged_graph(whole, &work_tree, &index, &repository)?;
     let mut section = Section::new(&selection, &graph);
     if graph.has_errors() || selection.units.is_empty() {
         return Ok(section);
     }
     let is_right =
         !audit(&selection, &graph, None, &|file| index.has(file))?.iter().any(Problem::is_error);
-    let mut work_tree = None;
+
     let chosen = match mode {
         Some(mode) => mode.clone(),
         None if is_right => Mode::Keep,
         None => {
-            let now = work_tree.insert(whole.graph(loader)?);
-            Mode::Prefer(stamps_of(now, &Plan::new(now, &Mode::Keep, &|_| false)?))
+            Mode::Prefer(stamps_of(&work_tree, &Plan::new(&work_tree, &Mode::Keep, &|_| false)?))
         }
     };
     let plan = Plan::new(&graph, &chosen, &|_| false)?;
@@ -71,7 +73,7 @@ pub fn bump(
             return Ok(section);
         }
         let mirror = Mode::Mirror { stamps: stamps_of(&graph, &plan), keeps_right: mode.is_none() };
-        keep_in_step(whole, work_tree, &mirror, &state, loader)?;
+        keep_in_step(whole, Some(work_tree), &mirror, &state, loader)?;
         index.replace(&edits).cannot("write the index of", &repository.top)?;
     }
     section.set_stamped(&selection, &graph, &plan, is_dry_run);
@@ -108,13 +110,21 @@ fn keep_in_step(
 
 fn under_hidden_edits(repository: &Repository, graph: &Graph, plan: &Plan) -> Option<Problem> {
     let expected = hidden::expected_lines(repository);
-    let (id, _) = plan.edits().filter(|_| !expected.is_empty()).find(|&(id, new)| {
-        let old = crate::tree::disk::without_bom(&graph.modules[id].source.text).lines();
-        old.zip(crate::tree::disk::without_bom(new).lines())
-            .any(|(old, new)| old != new && expected.contains(old))
+    let restages = hidden::restages();
+    let (id, _) = plan.edits().find(|&(id, new)| {
+        let staged = &graph.modules[id].source;
+        let mut changed = without_bom(&staged.text)
+            .lines()
+            .zip(without_bom(new).lines())
+            .filter(|(old, new)| old != new);
+        let has_unstaged = || {
+            disk::read_text(&staged.path)
+                .is_ok_and(|now| now.lines().ne(without_bom(&staged.text).lines()))
+        };
+        changed.any(|(old, _)| expected.contains(old)) || restages && has_unstaged()
     })?;
     let message = format!(
-        "{} needs a new stamp beside unstaged edits that the hook manager has put aside",
+        "{} needs a new stamp, and under this hook manager that would put its unstaged edits at risk",
         graph.path(id).display()
     );
     Some(
@@ -127,6 +137,7 @@ fn under_hidden_edits(repository: &Repository, graph: &Graph, plan: &Plan) -> Op
 /// read from the disk.
 fn staged_graph(
     whole: &Selection,
+    work_tree: &Graph,
     index: &Index,
     repository: &Repository,
 ) -> Result<(Selection, Graph)> {
@@ -140,14 +151,32 @@ fn staged_graph(
     let is_ours = |file: &&Path| {
         is_source(file) && selection.units.iter().any(|unit| is_inside(file, &[&unit.root]))
     };
-    let mut wanted: Vec<_> = index.files().filter(is_ours).map(Path::to_owned).collect();
+    let differs = |source: &Source| {
+        is_source(&source.path)
+            && index.has(&source.path)
+            && !index.holds(&source.path, source.text.as_bytes())
+    };
+    // A file that is gone from the work tree must be found all the same.
+    let is_hidden = |file: &&Path| match work_tree.id_of(file) {
+        Some(id) => differs(&work_tree.modules[id].source),
+        None if disk::name_of(file) == "package.json" => {
+            !disk::read(file).is_ok_and(|now| index.holds(file, &now))
+        }
+        None => !file.exists(),
+    };
+    let mut wanted: Vec<_> =
+        index.files().filter(is_ours).filter(is_hidden).map(Path::to_owned).collect();
     let mut overlay = HashMap::new();
     loop {
         overlay.extend(read(&wanted.iter().map(PathBuf::as_path).collect::<Vec<_>>())?);
-        let mut graph = selection.graph(&mut Loader::with_overlay(overlay.clone()))?;
-        let files = graph.modules.iter().map(|module| &module.source.path);
-        wanted =
-            files.filter(|file| index.has(file) && !overlay.contains_key(*file)).cloned().collect();
+        let mut loader = Loader::with_overlay(overlay.clone());
+        loader.adopt(work_tree);
+        let mut graph = selection.graph(&mut loader)?;
+        let sources = graph.modules.iter().map(|module| &module.source);
+        wanted = sources
+            .filter(|one| !overlay.contains_key(&one.path) && differs(one))
+            .map(|one| one.path.clone())
+            .collect();
         if wanted.is_empty() {
             graph.problems.extend(unstaged_imports(&graph, index));
             return Ok((selection, graph));

@@ -216,6 +216,10 @@ impl Journal {
         self.instances_of(file).any(|(_, instance)| !instance.is_unfinished)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.instances.keys().map(PathBuf::as_path)
+    }
+
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
         self.imports.keys().map(PathBuf::as_path)
     }

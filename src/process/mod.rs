@@ -97,6 +97,11 @@ impl Process {
         self.lineage().skip(1).any(|found| found == *ancestor)
     }
 
+    pub fn is_shell(&self) -> bool {
+        ["sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh", "csh", "nu"]
+            .contains(&self.name.as_str())
+    }
+
     pub fn is_child_of(&self, parent: &Self) -> bool {
         self.parent == parent.pid
     }

@@ -58,7 +58,7 @@ impl Addition {
     pub fn replace(&mut self, newer: Self) {
         match (self, newer) {
             (Self::Block { lines, .. }, Self::Block { lines: new, .. }) => *lines = new,
-            (Self::Item { .. }, _) => {}
+            (Self::Item { value, .. }, Self::Item { value: new, .. }) => *value = new,
             (own, newer) => *own = newer,
         }
     }
@@ -88,7 +88,7 @@ impl Addition {
         self.path() == other.path()
             && match (self, other) {
                 (Self::Item { keys, value, .. }, Self::Item { keys: others, value: other, .. }) => {
-                    keys == others && value == other
+                    keys == others && (value == other || value["hooks"].is_array())
                 }
                 (Self::Block { id, .. }, Self::Block { id: other, .. }) => id == other,
                 _ => true,
@@ -119,6 +119,12 @@ impl Addition {
                 Ok(after)
             }
         }
+    }
+
+    /// Makes room for another item in its place.
+    pub fn withdraw(&self, now: &str) -> Option<String> {
+        let Self::Item { keys, value, .. } = self else { return None };
+        json_list::remove(now, keys, value, keys.len()).ok()
     }
 
     /// The file's text without it; `None` where nothing of the file is left.

@@ -57,6 +57,11 @@ impl Ledger {
         })
     }
 
+    pub fn outdated_by(&self, addition: &Addition) -> Option<Addition> {
+        let mut all = self.contents.entries.iter().map(|entry| &entry.addition);
+        all.find(|old| old.is_like(addition) && old.commands() != addition.commands()).cloned()
+    }
+
     pub fn note(&mut self, addition: Addition, project: &Path) {
         let entries = &mut self.contents.entries;
         match entries.iter_mut().find(|entry| entry.addition.is_like(&addition)) {

@@ -3,6 +3,7 @@
 mod addition;
 mod block;
 mod change;
+pub mod claude;
 mod config_text;
 pub mod git;
 mod json_list;
@@ -97,8 +98,13 @@ impl Proposal {
     pub fn add(&mut self, mut addition: Addition, text: Option<&str>) -> Result<()> {
         let path = addition.path().to_owned();
         let may_replace = self.ledger.has_written(&path);
+        let outdated = self.ledger.outdated_by(&addition);
         let change = self.change_to(&path)?;
-        match addition.apply(change.after.as_deref(), text, may_replace) {
+        let now = change
+            .after
+            .clone()
+            .map(|now| outdated.and_then(|old| old.withdraw(&now)).unwrap_or(now));
+        match addition.apply(now.as_deref(), text, may_replace) {
             Ok(after) => {
                 change.after = Some(after);
                 self.ledger.note(addition, &self.project);

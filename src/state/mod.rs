@@ -41,6 +41,11 @@ impl State {
         self.folder.join("probes")
     }
 
+    pub fn hook_folder(&self) -> Result<PathBuf> {
+        let folder = self.folder.join("hook");
+        make_private(&folder).map(|()| folder)
+    }
+
     pub fn ledger(&self) -> PathBuf {
         self.folder.join("added.json")
     }

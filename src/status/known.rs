@@ -9,16 +9,24 @@ use crate::project::{Selection, select};
 use crate::state::State;
 use crate::tree::disk::folder_of;
 
-pub fn selections(loader: &mut Loader) -> Result<Vec<Selection>> {
-    let state = State::open()?;
-    let registry = Registry::new(state.probes());
+/// Each with the PID of a process that has no probe to be found by.
+pub fn known_entries(registry: &Registry, state: &State) -> Vec<(PathBuf, Option<i32>)> {
     let probed =
         registry.probes.iter().flat_map(|probe| entries(&probe.journal)).map(|file| (file, None));
-    let recorded = state.recorded().into_iter().map(|(process, entry)| (entry, Some(process.pid)));
+    let recorded = state
+        .recorded()
+        .into_iter()
+        .filter(|(process, _)| registry.probes.iter().all(|probe| probe.process != *process))
+        .map(|(process, entry)| (entry, Some(process.pid)));
     let mut known: Vec<_> = probed.chain(recorded).filter(|(file, _)| file.exists()).collect();
     known.sort();
     known.dedup();
+    known
+}
 
+pub fn known_selections(loader: &mut Loader) -> Result<Vec<Selection>> {
+    let state = State::open()?;
+    let known = known_entries(&Registry::new(state.probes()), &state);
     let mut selections: Vec<Selection> = Vec::new();
     for (entry, pid) in known {
         let has_it = |one: &Selection| one.chosen().any(|unit| unit.is_entry(&entry));

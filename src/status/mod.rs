@@ -7,7 +7,7 @@ mod marker;
 
 use std::time::Duration;
 
-pub use known::selections as known_selections;
+pub use known::{known_entries, known_selections};
 
 use crate::error::Result;
 use crate::graph::{Graph, Loader, marked};
@@ -54,7 +54,7 @@ pub fn run(
 }
 
 /// The files as they are, with only those stamps that this consumer's report could be trusted on.
-fn as_it_is(consumers: &Consumers, consumer: &Consumer, graph: &Graph) -> Result<Plan> {
+pub fn as_it_is(consumers: &Consumers, consumer: &Consumer, graph: &Graph) -> Result<Plan> {
     let is_doubtful = |candidate: &Candidate| {
         let changed_at = || consumers.files.changed_at(graph.path(candidate.module));
         matches!(consumer.witness, Witness::Files { .. })

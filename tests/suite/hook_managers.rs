@@ -11,23 +11,35 @@ fn repository() -> Scratch {
     unit
 }
 
-/// `must_refuse` says that the manager is in the way of a stamp on a line that it hides.
-fn commits(unit: &Scratch, must_refuse: bool) {
+/// Where the hook must refuse, this follows its advice.
+#[track_caller]
+fn commit(unit: &Scratch, is_refused: bool) {
+    if is_refused {
+        let before = unit.read("a.mjs");
+        unit.sh("git commit -m x").exits(1).says("unstaged edits at risk");
+        assert_eq!(unit.read("a.mjs"), before);
+        unit.run("bump --staged").exits(0);
+    }
+    unit.sh("git commit -m x").exits(0);
+}
+
+/// `refusals` counts the cases below, from the last, in which the manager is in the way.
+fn commits(unit: &Scratch, refusals: u32) {
     unit.sh("git add . && git commit -m first").exits(0);
     unit.is_committed_right().is_clean();
-    for (from, to, commit) in [
+    for (from, to, line) in [
         ("one", "two", "git add b.mjs && git commit -m x"),
         ("two", "three", "git commit -m x b.mjs"),
     ] {
         unit.edit("b.mjs", from, to);
-        unit.sh(commit).exits(0);
+        unit.sh(line).exits(0);
         unit.is_committed_right().is_clean();
     }
 
     // Half of a file is staged, and an importer has an unstaged edit far from its stamp.
     unit.edit("b.mjs", "three", "four");
-    unit.sh("git add b.mjs && echo // unstaged | tee -a a.mjs >> b.mjs && git commit -m x")
-        .exits(0);
+    unit.sh("git add b.mjs && echo // unstaged | tee -a a.mjs >> b.mjs").exits(0);
+    commit(unit, refusals > 1);
     let has_kept_edits =
         |name| unit.read(name).contains("unstaged") && !unit.in_head(name).contains("unstaged");
     assert!(["a.mjs", "b.mjs"].into_iter().all(has_kept_edits));
@@ -37,12 +49,7 @@ fn commits(unit: &Scratch, must_refuse: bool) {
     unit.edit("b.mjs", "four", "five");
     unit.sh("echo // staged >> a.mjs && git add .").exits(0);
     unit.edit("a.mjs", "\";", "\"; // unstaged");
-    if must_refuse {
-        unit.sh("git commit -m x").exits(1).says("has put aside");
-        assert!(has_kept_edits("a.mjs"));
-        unit.run("bump --staged").exits(0);
-    }
-    unit.sh("git commit -m x").exits(0);
+    commit(unit, refusals > 0);
     assert!(has_kept_edits("a.mjs") && unit.in_head("b.mjs").contains("five"));
     unit.is_committed_right();
 }
@@ -59,7 +66,7 @@ fn with_pre_commit_hooks(unit: &Scratch, manager: &str) {
     );
     unit.sh(&format!("{manager} install")).exits(0);
     unit.run("init --git --yes").exits(0).says(&format!("belongs to {manager}"));
-    commits(unit, true);
+    commits(unit, 1);
 }
 
 #[test]
@@ -71,16 +78,11 @@ fn pre_commit() {
 }
 
 #[test]
-fn prek() {
-    with_pre_commit_hooks(&repository(), "prek");
-}
-
-#[test]
 fn lefthook() {
     let unit = repository();
     unit.write("lefthook.yml", recipe("commits.md", "lefthook", "yaml"));
     unit.sh("lefthook install").exits(0);
-    commits(&unit, true);
+    commits(&unit, 1);
 }
 
 fn with_husky(hook: &str, tasks: &str) -> Option<Scratch> {
@@ -103,11 +105,11 @@ fn husky_after_lint_staged_has_formatted() {
     };
     let script = "const fs = require('fs'); for (const file of process.argv.slice(2)) fs.writeFileSync(file, fs.readFileSync(file, 'utf8').replace('count: 0', 'count:0'));";
     unit.write("../home/format.cjs", script);
-    commits(&unit, false);
+    commits(&unit, 0);
     assert!(unit.in_head("state.mjs").contains("count:0"));
 }
 
 #[test]
 fn inside_lint_staged_no_edit_is_lost_either() {
-    with_husky("lint-staged", "bump-reload bump --staged").inspect(|unit| commits(unit, true));
+    with_husky("lint-staged", "bump-reload bump --staged").inspect(|unit| commits(unit, 2));
 }

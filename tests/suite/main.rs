@@ -1,6 +1,7 @@
 //! The product, run as users run it, and judged by asking real processes what they run.
 
 mod check;
+mod claude;
 mod config;
 mod discovery;
 mod doctor;

@@ -2,6 +2,7 @@
 
 mod app;
 mod commit;
+mod hook;
 mod pi;
 mod stamping;
 mod status;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, Part)] = &[
     ("status", status::run),
     ("commit", commit::run),
     ("watch", watch::run),
+    ("hook", hook::run),
 ];
 
 /// Runs the parts that `names` lists, or all.
