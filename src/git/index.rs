@@ -11,6 +11,9 @@ use sha1::{Digest, Sha1};
 use super::{Repository, run};
 use crate::tree::disk::name_of;
 
+/// A file, and the object id of its new contents.
+type Blob<'a> = (&'a Path, String);
+
 #[derive(PartialEq)]
 struct Entry {
     mode: String,
@@ -87,8 +90,8 @@ impl<'a> Index<'a> {
         self.repository.read_objects(blobs.collect())
     }
 
-    /// Stages these texts in one step, exactly as they are.
-    pub fn replace(&self, texts: &[(&Path, &str)]) -> io::Result<()> {
+    /// Makes a blob of each text, exactly as it is. Nothing is staged yet.
+    pub fn store<'b>(&self, texts: &[(&'b Path, &str)]) -> io::Result<Vec<Blob<'b>>> {
         let folder = tempfile::tempdir()?;
         let mut names = Vec::new();
         for (number, (_, text)) in texts.iter().enumerate() {
@@ -99,7 +102,11 @@ impl<'a> Index<'a> {
         let blobs =
             run(self.git().args(["hash-object", "-w", "--no-filters", "--stdin-paths"]), &names)?;
         let blobs = String::from_utf8_lossy(&blobs);
-        let new: Vec<_> = texts.iter().map(|(file, _)| *file).zip(blobs.lines()).collect();
+        Ok(texts.iter().map(|(file, _)| *file).zip(blobs.lines().map(String::from)).collect())
+    }
+
+    /// Stages these in one step.
+    pub fn replace(&self, new: &[Blob]) -> io::Result<()> {
         self.set(new.iter())?;
 
         // `git commit PATH` gives its hooks a temporary index, and afterwards renames the lock to be
@@ -116,7 +123,7 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    fn set<'b>(&self, blobs: impl Iterator<Item = &'b (&'b Path, &'b str)>) -> io::Result<()> {
+    fn set<'b>(&self, blobs: impl Iterator<Item = &'b Blob<'b>>) -> io::Result<()> {
         let mut records = Vec::new();
         for (file, blob) in blobs {
             write!(records, "{} {blob}\t", self.entries[*file].mode)?;

@@ -44,8 +44,8 @@ pub fn bump(
     let repository = repository(&whole.folder)?;
     let state = State::open()?;
     let _lock = state.lock(&whole.folder, || live.show("waiting for another bump-reload"))?;
-    let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
-    let work_tree = whole.graph(loader)?;
+    let (index, work_tree) = side_by_side(|| Index::read(&repository), || whole.graph(loader));
+    let (index, work_tree) = (index.cannot("read the index of", &repository.top)?, work_tree?);
     let (selection, graph) = staged_graph(whole, &work_tree, &index, &repository)?;
     let mut section = Section::new(&selection, &graph);
     if graph.has_errors() || selection.units.is_empty() {
@@ -73,11 +73,26 @@ pub fn bump(
             return Ok(section);
         }
         let mirror = Mode::Mirror { stamps: stamps_of(&graph, &plan), keeps_right: mode.is_none() };
-        keep_in_step(whole, Some(work_tree), &mirror, &state, loader)?;
-        index.replace(&edits).cannot("write the index of", &repository.top)?;
+        let (blobs, in_step) = side_by_side(
+            || index.store(&edits),
+            || keep_in_step(whole, Some(work_tree), &mirror, &state, loader),
+        );
+        in_step?;
+        blobs
+            .and_then(|blobs| index.replace(&blobs))
+            .cannot("write the index of", &repository.top)?;
     }
     section.set_stamped(&selection, &graph, &plan, is_dry_run);
     Ok(section)
+}
+
+/// Much of a hook's time is waiting for git, so our own work goes on meanwhile.
+fn side_by_side<A: Send, B>(git: impl FnOnce() -> A + Send, ours: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let git = scope.spawn(git);
+        let ours = ours();
+        (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ours)
+    })
 }
 
 fn stamps_of(graph: &Graph, plan: &Plan) -> HashMap<PathBuf, String> {
