@@ -1,17 +1,18 @@
 //! Comparing what a probed process reaches from one root with the expected code.
 
+mod unspelled;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Expected;
 use crate::graph::{
-    Computed, Format, Link, Module, Reason, Reference, ReferenceKind, Role, Source, Target,
-    Treatment, is_inside, is_typescript, package_folder,
+    Format, Link, Module, Reason, Reference, ReferenceKind, Role, Target, Treatment, is_inside,
+    is_typescript, package_folder,
 };
-use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, Runtime, latest};
+use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, Runtime};
 use crate::project::Unit;
-use crate::stamp::specifier;
 use crate::tree::disk::name_of;
 
 #[derive(Default)]
@@ -326,90 +327,6 @@ impl<'a> Walk<'a> {
         (!is_there).then(|| (running.clone(), place.clone()))
     }
 
-    /// Follows what the file loaded under names that its text does not spell.
-    fn follow_unspelled(
-        &mut self,
-        module: &Module,
-        instance: Option<&'a Instance>,
-        progress: Progress,
-        spelled: &HashSet<String>,
-    ) {
-        let (source, journal) = (&module.source, self.journal);
-        let linked: HashSet<_> =
-            module.links.iter().map(|link| self.expected.graph.path(link.to)).collect();
-        let is_unspelled = |import: &Import| !spelled.contains(&import.specifier);
-        let is_loaded = |import: &Import| journal.instance(&import.to).is_some();
-        // Here one spelling leads to different URLs over time, so only its own imports count.
-        let own =
-            instance.filter(|own| own.is_transpiled || self.is_hooked && journal.takes_stamps);
-        let made = own.iter().flat_map(|own| own.imports.values());
-        let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
-        imports.extend(journal.latest_imports(&source.path, |import| {
-            let is_linked = linked.contains(import.to.file.as_path());
-            let is_stamped = import.to.stamp().or(specifier::stamp(&import.specifier)).is_some();
-            let is_by_this_instance = own.is_none()
-                && instance.map_or(progress == Progress::Run, |own| import.position > own.position);
-            if !is_unspelled(import) || is_linked && (is_stamped || !is_loaded(import)) {
-                false
-            } else if is_by_this_instance {
-                is_loaded(import) || !source.computed.is_empty()
-            } else {
-                !self.is_hooked && self.may_come_again(source, import, is_linked)
-            }
-        }));
-        for import in imports {
-            let is_entry = self.unit.is_entry(&import.to.file);
-            let frozen = (import.to.tail.is_empty() && !is_entry).then_some(COMPUTED);
-            let awaited_by = is_entry.then_some(import);
-            let url = import.to.clone();
-            self.pending.push(Step { url, progress: Progress::Run, frozen, awaited_by });
-        }
-        if self.is_hooked {
-            // What an earlier instance imported is still cached, for this one to get.
-            let earlier = |one: &Import| is_unspelled(one) && is_in_scope(source, &one.to.file);
-            for import in journal.latest_imports(&source.path, earlier) {
-                let url = journal.url_for(&import.to.file, &import.specifier);
-                let exists = self.expected.disk.changed_at(&url.file).is_some();
-                let step = Step {
-                    url,
-                    progress: Progress::Lazy,
-                    frozen: Some(COMPUTED),
-                    awaited_by: None,
-                };
-                self.pending.extend(exists.then_some(step));
-            }
-        }
-        let is_unseen = |computed: &&Computed| match computed.kind {
-            ReferenceKind::Worker => true,
-            ReferenceKind::Require => {
-                progress == Progress::Run && instance.is_none_or(|own| !own.is_traced)
-            }
-            _ => false,
-        };
-        for computed in source.computed.iter().filter(is_unseen) {
-            self.findings.unseen.extend(self.expected.changes_behind(
-                computed,
-                self.unit,
-                self.started,
-            ));
-        }
-    }
-
-    /// Whether an earlier generation's import left an instance that a computed one can still get.
-    fn may_come_again(&self, source: &Source, import: &Import, is_linked: bool) -> bool {
-        let file = &import.to.file;
-        // Before the first stamps, the text's own imports had none either.
-        let came_after_stamps = || {
-            self.journal
-                .instances_of(file)
-                .any(|(tail, one)| !tail.is_empty() && one.position < import.position)
-        };
-        import.to.tail.is_empty()
-            && is_in_scope(source, file)
-            && self.expected.disk.changed_at(file).is_some()
-            && (!is_linked || came_after_stamps())
-    }
-
     /// Follows a file that is not in the graph: by the journal where it can, else by file times.
     fn follow_foreign(&mut self, file: &Path, instance: Option<&Instance>) {
         let package = package_folder(file);
@@ -442,9 +359,4 @@ impl<'a> Walk<'a> {
             self.findings.frozen.extend(change.map(|file| (file, PACKAGE)));
         }
     }
-}
-
-/// Whether a computed import in `source` could name `file`.
-fn is_in_scope(source: &Source, file: &Path) -> bool {
-    source.computed.iter().any(|one| one.scope.as_ref().is_none_or(|scope| file.starts_with(scope)))
 }
