@@ -1,9 +1,11 @@
 //! Merging three texts, and giving a merge commit another tree.
 
 use std::io;
+use std::path::Path;
 use std::process::Command;
 
-use super::{Repository, run};
+use super::{Repository, git, run};
+use crate::process::Process;
 
 impl Repository {
     /// Git's own merge of `[ours, base, theirs]`, and whether it is free of conflicts.
@@ -11,6 +13,7 @@ impl Repository {
         let folder = tempfile::tempdir()?;
         let mut command = Command::new("git");
         command.args(["merge-file", "--stdout", &format!("--marker-size={marker_size}")]);
+        command.args(favoured_side().map(|side| format!("--{side}")));
         let names = ["ours", "base", "theirs"];
         command.args(names.iter().flat_map(|name| ["-L", name]));
         for (name, text) in names.iter().zip(texts) {
@@ -23,6 +26,30 @@ impl Repository {
             Some(conflicts @ 0..=127) => Ok((output.stdout, conflicts == 0)),
             _ => Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
         }
+    }
+
+    /// The `merge` attribute that the project itself gives to each of `files` that has one, as it
+    /// is spelled in an attributes file. An empty git folder hides this clone's `info/attributes`.
+    pub fn own_merge_rules(&self, files: &[&Path]) -> io::Result<Vec<(String, String)>> {
+        let empty = tempfile::tempdir()?;
+        run(git(empty.path()).args(["init", "--bare", "--template=", "."]), b"")?;
+        let names = files.iter().filter_map(|file| file.strip_prefix(&self.top).ok()?.to_str());
+        let input: String = names.map(|name| format!("{name}\0")).collect();
+        let mut command = git(&self.top);
+        command.env("GIT_DIR", empty.path()).env("GIT_WORK_TREE", &self.top);
+        let output = run(command.args(["check-attr", "-z", "--stdin", "merge"]), input.as_bytes())?;
+        let output = String::from_utf8_lossy(&output);
+        let fields: Vec<_> = output.split('\0').collect();
+        let rules = fields.as_chunks().0.iter().filter_map(|&[name, _, value]| {
+            let rule = match value {
+                "unspecified" => return None,
+                "set" => "merge".into(),
+                "unset" => "-merge".into(),
+                driver => format!("merge={driver}"),
+            };
+            Some((name.to_owned(), rule))
+        });
+        Ok(rules.collect())
     }
 
     /// `HEAD`, if it is a merge commit that was made here just now, and nothing else is staged.
@@ -66,4 +93,18 @@ impl Repository {
         )
         .map(drop)
     }
+}
+
+/// The side of `-X ours` or `-X theirs`. Git does not tell a driver, so its command line is read.
+fn favoured_side() -> Option<&'static str> {
+    let mut above = Process::current().lineage().map(|one| one.details().arguments);
+    let arguments =
+        above.find(|all| all.first().is_some_and(|one| Path::new(one).ends_with("git")))?;
+    arguments.windows(2).rev().find_map(|pair| {
+        let value = match pair[0].as_str() {
+            "-X" | "--strategy-option" => &pair[1],
+            _ => pair[1].strip_prefix("-X").or(pair[1].strip_prefix("--strategy-option="))?,
+        };
+        ["ours", "theirs"].into_iter().find(|side| *side == value)
+    })
 }

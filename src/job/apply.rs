@@ -68,7 +68,7 @@ impl<'a> Apply<'a> {
         for (index, (consumer, action)) in consumers.list.iter().zip(&actions).enumerate() {
             if Restarts::is_allowed(consumers, consumer)
                 && action.describe(consumer).is_none()
-                && would_help(consumer, &consumers.assess(consumer, &expected).standing)
+                && would_help(consumers, consumer, &consumers.assess(consumer, &expected).standing)
             {
                 restarts.add(consumers, index);
             }
@@ -192,7 +192,7 @@ impl<'a> Apply<'a> {
             };
             if Restarts::is_allowed(consumers, consumer)
                 && outcomes.iter().any(is_left)
-                && (would_help(consumer, &consumers.assess(consumer, expected).standing)
+                && (would_help(consumers, consumer, &consumers.assess(consumer, expected).standing)
                     || outcomes.iter().any(|one| {
                         one.is_of(consumer)
                             && one.applied.evidence == Some("inspector")

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::consumer::{Consumer, Witness};
 use super::consumers::{Consumers, read_state_file};
+use super::relink::relinked;
 use crate::error::Result;
 use crate::graph::{Graph, Loader, package_folder};
 use crate::host::{Account, Waiting, refusal};
@@ -12,7 +13,7 @@ use crate::process::{Process, pid_file};
 use crate::project::{Selection, Unit};
 use crate::report::Live;
 use crate::state::State;
-use crate::verdict::{Disk, Likeness};
+use crate::verdict::Likeness;
 
 pub const LOCK_FILE: &str = "consumer.lock";
 
@@ -119,7 +120,10 @@ impl Consumers<'_> {
             self.main_graphs.entry(index).or_insert_with(|| main_graph(probe));
             // What a damaged journal fails to show may still be there.
             let is_doubtful = probe.journal.damage.is_some();
-            if !self.add_probe(unit, index, Likeness::NamesEntry, is_newcomer) && is_doubtful {
+            let is_added = self.add_probe(unit, index, Likeness::NamesEntry, is_newcomer)
+                || self.may_be_left_behind(&self.selection.units[unit], index)
+                    && self.add_probe(unit, index, Likeness::SameFileName, is_newcomer);
+            if !is_added && is_doubtful {
                 self.push_probe(unit, index, None, is_newcomer);
             }
         }
@@ -250,17 +254,6 @@ impl Consumers<'_> {
             is_newcomer,
         });
     }
-}
-
-/// A runtime keeps to what a symlink led to at its start, however old the files of the new target.
-fn relinked(process: &Process, unit: &Unit, disk: &dyn Disk) -> Option<PathBuf> {
-    let details = process.details();
-    let theirs = details.paths().chain(details.variable("PWD").map(PathBuf::from));
-    let mut paths = theirs.chain(unit.reload.paths.iter().cloned());
-    paths.find(|path| {
-        disk.is_relinked_since(path, process.started())
-            && disk.real_path(path).is_some_and(|real| real.starts_with(&unit.root))
-    })
 }
 
 /// An application that imports the probe has loaded its other static imports before any hook.

@@ -12,6 +12,7 @@ mod label;
 mod merge;
 mod observe;
 mod precheck;
+mod relink;
 mod restart;
 mod restart_plan;
 mod round;

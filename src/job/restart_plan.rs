@@ -38,7 +38,7 @@ pub struct Restarts {
 pub struct Answers(HashMap<String, bool>);
 
 /// Whether a fresh process would mend this.
-pub fn would_help(consumer: &Consumer, standing: &Standing) -> bool {
+pub fn would_help(consumers: &Consumers, consumer: &Consumer, standing: &Standing) -> bool {
     match standing {
         Standing::Frozen(_) => true,
         Standing::Behind { is_reported, .. } => {
@@ -49,6 +49,7 @@ pub fn would_help(consumer: &Consumer, standing: &Standing) -> bool {
         // A symlink or a package has moved. A copy in another folder would only come up again.
         Standing::Elsewhere { .. } => {
             matches!(consumer.witness, Witness::Probe { copy: Some(Likeness::NamesEntry), .. })
+                || consumers.is_left_behind(consumer)
         }
         _ => false,
     }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Addition, Proposal, own_program, quote};
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::git::Index;
 use crate::graph::SCRIPT_EXTENSIONS;
 use crate::job::staged::repository;
 use crate::tree::disk::{self, folder_of, name_of};
@@ -34,7 +35,20 @@ pub fn add(proposal: &mut Proposal, root: &Path) -> Result<()> {
     let below = globset::escape(folder.trim_start_matches('.'));
     let line =
         |end: &&str| format!("{} merge=bump-reload\n", value(&format!("{below}/**/*.{end}")));
-    let attributes: String = SCRIPT_EXTENSIONS.iter().chain(&["html"]).map(line).collect();
+    let mut attributes: String = SCRIPT_EXTENSIONS.iter().chain(&["html"]).map(line).collect();
+    // This file outranks the project's `.gitattributes`, whose rules must go on holding.
+    let index = Index::read(&repository).cannot("read the index of", &repository.top)?;
+    let is_covered = |file: &&Path| {
+        file.starts_with(root)
+            && file
+                .extension()
+                .is_some_and(|end| end == "html" || SCRIPT_EXTENSIONS.iter().any(|one| end == *one))
+    };
+    let mut files: Vec<_> = index.files().filter(is_covered).collect();
+    files.sort();
+    for (name, rule) in repository.own_merge_rules(&files).cannot("read the attributes of", root)? {
+        attributes += &format!("{} {rule}\n", value(&format!("/{}", globset::escape(&name))));
+    }
     proposal.add(
         Addition::block(repository.common_folder.join("info/attributes"), &folder, &attributes),
         None,

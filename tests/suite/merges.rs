@@ -63,3 +63,30 @@ fn a_real_conflict_stays_one_and_its_resolution_is_stamped() {
     unit.sh("git commit -am resolved").exits(0);
     unit.is_committed_right().is_clean();
 }
+
+fn in_conflict_over_plain_js() -> Scratch {
+    let unit = Scratch::committed(CHAIN);
+    unit.sh("echo base > plain.js && git add . && git commit -m base && git switch -c side")
+        .exits(0);
+    unit.sh("echo side > plain.js && git commit -am side && git switch main").exits(0);
+    unit.sh("echo main > plain.js && git commit -am main").exits(0);
+    unit
+}
+
+#[test]
+fn a_side_that_the_user_favours_wins() {
+    for (option, winner) in [("-X theirs", "side\n"), ("-Xours", "main\n")] {
+        let unit = in_conflict_over_plain_js();
+        unit.sh(&format!("git merge --no-edit {option} side")).exits(0);
+        assert_eq!(unit.in_head("plain.js"), winner);
+    }
+}
+
+#[test]
+fn the_projects_own_merge_rule_holds() {
+    let unit = in_conflict_over_plain_js();
+    unit.write(".gitattributes", "plain.js merge=union\n");
+    unit.run("init --git --yes").exits(0);
+    unit.sh("git merge --no-edit side").exits(0);
+    assert_eq!(unit.in_head("plain.js"), "main\nside\n");
+}

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use crate::support::service::{Keeper, SERVICE};
-use crate::support::{CHAIN, Scratch, wait_until};
+use crate::support::{Bot, CHAIN, Scratch, node, wait_until};
 
 #[test]
 fn a_flipped_symlink_takes_a_restart_and_the_report_keeps_checked_apart_from_applied() {
@@ -63,4 +63,36 @@ fn help_has_examples_and_each_shell_gets_completions() {
     let run =
         crate::support::Run::from(unit.command("bash").args(["-c", complete]).output().unwrap());
     run.says("--staged");
+}
+
+#[test]
+fn a_process_on_the_former_release_is_stale_beside_one_on_the_new() {
+    for is_started_in_the_link in [false, true] {
+        let mut unit = Scratch::new(CHAIN);
+        let host = "import { hot } from './bump-reload.mjs'; import { serve } from './serve.mjs';
+            const extension = await hot(new URL('./extension.mjs', import.meta.url));
+            serve(() => ({ extension }));";
+        unit.write("bot.mjs", host);
+        unit.write("bump-reload.mjs", std::fs::read(unit.probe()).unwrap());
+        unit.write("serve.mjs", include_str!("../../test-fixtures/hosts/serve.mjs"));
+        unit.bump();
+        xtask::copy_folder(&unit.unit, &unit.top.join("next")).unwrap();
+        unit.edit("../next/b.mjs", "one", "two");
+        let current = unit.top.join("current");
+        symlink("unit", &current).unwrap();
+        unit.unit = current.clone();
+        let start = || {
+            let main =
+                if is_started_in_the_link { "bot.mjs".into() } else { current.join("bot.mjs") };
+            Bot::start(unit.command(node().program).env_remove("PWD").arg(main))
+        };
+        let mut old = start();
+        std::fs::remove_file(&current).unwrap();
+        symlink("next", &current).unwrap();
+        let _new = start();
+
+        let path = current.to_str().unwrap();
+        unit.run(path).exits(1).says(&format!("pid {}", old.pid())).says("unit/extension.mjs");
+        assert!(old.ask("extension.current.value").contains("one"));
+    }
 }
