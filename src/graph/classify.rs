@@ -34,6 +34,7 @@ pub fn classify(graph: &mut Graph, units: &[&Unit]) {
 pub fn can_carry_stamp(module: &Module, reference: &Reference) -> bool {
     let raw = &module.source.text[reference.span.clone()];
     let file = match &reference.target {
+        Target::File(file) if reference.kind == ReferenceKind::Attribute => file,
         Target::File(file) if specifier::tail(raw) == specifier::tail(&reference.specifier) => file,
         // The probe adds its query to the URL, however the file was named.
         Target::File(file)

@@ -49,6 +49,7 @@ fn all_names(graph: &Graph, id: ModuleId) -> Option<HashSet<&Atom>> {
         let stars: Vec<_> =
             module.links.iter().filter(|link| module.reference(link).reexports_all).collect();
         let is_open = source.format != Format::Esm
+            || source.has_unknown_exports
             || stars.len() < source.references.iter().filter(|r| r.reexports_all).count()
             || is_typescript(&source.path) && source.text.contains("export type *");
         if is_open {

@@ -20,6 +20,10 @@ pub fn is_script(path: &Path) -> bool {
         && !(is_typescript(path) && stem(path).ends_with(".d"))
 }
 
+pub fn is_page(path: &Path) -> bool {
+    ["html", "htm"].iter().any(|end| extension(path).eq_ignore_ascii_case(end))
+}
+
 /// A file that is read, and not only referred to.
 pub fn is_source(path: &Path) -> bool {
     is_script(path) || extension(path) == "json"

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Graph, Link, Loader, Module, Role, Source, Target, Treatment};
-use super::{classify, delivery, exports, package_folder, test_side};
+use super::{classify, delivery, exports, package_folder, test_side, web};
 use crate::error::{Error, Result};
 use crate::project::Unit;
 
@@ -14,9 +14,8 @@ const MAX_MODULES: usize = 200_000;
 impl Graph {
     /// One graph for `units`, sorted and checked, with the tests below `folder` that import them.
     pub fn of_units(loader: &mut Loader, units: &[&Unit], folder: &Path) -> Result<Self> {
-        let entries: Vec<_> = units.iter().flat_map(|unit| unit.entries.clone()).collect();
         let roots: Vec<_> = units.iter().map(|unit| unit.root.as_path()).collect();
-        let mut graph = Self::from_files(loader, &entries, &roots)?;
+        let mut graph = Self::reached_by(loader, units)?;
         delivery::mark(&mut graph, units)?;
         for Module { source, is_loader_stamped, .. } in &graph.modules {
             let guesses = source.guesses.iter().filter(|_| !is_loader_stamped);
@@ -25,6 +24,26 @@ impl Graph {
         classify::classify(&mut graph, units);
         graph.problems.extend(exports::missing(&graph));
         test_side::add(&mut graph, loader, folder, &roots)?;
+        Ok(graph)
+    }
+
+    /// What the entries of `units` reach, with nothing sorted or checked.
+    pub fn reached_by(loader: &mut Loader, units: &[&Unit]) -> Result<Self> {
+        let roots: Vec<_> = units.iter().map(|unit| unit.root.as_path()).collect();
+        let mut files: Vec<_> = units.iter().flat_map(|unit| unit.entries.clone()).collect();
+        let Some(pages) = units.iter().find(|unit| unit.is_web()) else {
+            return Self::from_files(loader, &files, &roots);
+        };
+        if let Some(other) = units.iter().find(|unit| !unit.is_web()) {
+            let message = format!("the pages of {} share modules with {}", pages.name, other.name);
+            return Err(Error::new(message)
+                .help("a module can be stamped for pages or for a process, not both"));
+        }
+        let (served, mut graph) = (web::sources(loader, units)?, Self::default());
+        files.extend(served.keys().cloned());
+        graph.grow(&files, &roots, Role::Stampable, |paths| {
+            Ok(paths.iter().filter_map(|path| served.get(path).cloned()).collect())
+        })?;
         Ok(graph)
     }
 

@@ -1,14 +1,14 @@
 //! Reading, parsing and resolving files, each once and in parallel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::language::{extension, is_source};
+use super::language::{extension, is_page, is_script, is_source};
 use super::resolve::Resolver;
-use super::source::{Format, ReferenceKind, Source, Target};
-use super::{Code, Graph, Problem, Severity, parse};
+use super::source::{Format, ReferenceKind, Source, Target, asset_text};
+use super::{Code, Graph, Problem, Severity, parse, web};
 use crate::error::{Context, Result};
 use crate::tree::disk;
 
@@ -18,6 +18,10 @@ pub struct Loader {
     /// Contents to take in place of the disk's.
     overlay: HashMap<PathBuf, Vec<u8>>,
     sources: HashMap<OsString, Arc<Source>>,
+    /// The files that were read for a browser, with nothing resolved.
+    served: HashMap<OsString, Arc<Source>>,
+    /// What a page names, and is not there.
+    unfound: HashSet<PathBuf>,
     /// What we have written over a source, and have yet to read.
     written: HashMap<PathBuf, String>,
 }
@@ -44,44 +48,57 @@ impl Loader {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.sources.keys().map(Path::new).chain(self.written.keys().map(PathBuf::as_path))
+        self.sources
+            .keys()
+            .chain(self.served.keys())
+            .map(Path::new)
+            .chain(self.written.keys().map(PathBuf::as_path))
     }
 
     pub fn knows(&self, file: &Path) -> bool {
-        self.sources.contains_key(file.as_os_str()) || self.written.contains_key(file)
+        self.sources.contains_key(file.as_os_str())
+            || self.served.contains_key(file.as_os_str())
+            || self.written.contains_key(file)
     }
 
     /// Whether an import that could not be resolved may mean this file.
     pub fn misses(&self, file: &Path) -> bool {
         let mut problems = self.sources.values().flat_map(|source| &source.problems);
-        problems
-            .any(|one| one.code == Code::MissingFile && one.message.contains(disk::name_of(file)))
+        self.unfound.contains(file)
+            || problems.any(|one| {
+                one.code == Code::MissingFile && one.message.contains(disk::name_of(file))
+            })
     }
 
     pub fn note_written(&mut self, file: PathBuf, text: String) {
-        self.sources.remove(file.as_os_str());
+        self.forget(&file);
         self.written.insert(file, text);
+    }
+
+    fn forget(&mut self, file: &Path) {
+        self.sources.remove(file.as_os_str());
+        self.served.remove(file.as_os_str());
+        self.written.remove(file);
     }
 
     /// Forgets each file that has changed on disk, and all of them if one is gone. Returns whether
     /// there was a change other than ours.
     pub fn refresh(&mut self) -> bool {
         let sources = self.sources.values().filter(|source| is_source(&source.path));
-        let known = sources.map(|source| (&source.path, &source.text)).chain(&self.written);
-        let known: Vec<_> = known.collect();
-        let is_same = crate::workers::map(&known, |(file, text)| {
-            disk::read(file).ok().map(|bytes| String::from_utf8_lossy(&bytes) == **text)
+        let read = sources.chain(self.served.values()).map(|one| (&one.path, &one.text, Some(one)));
+        let written = self.written.iter().map(|(file, text)| (file, text, None));
+        let known: Vec<_> = read.chain(written).collect();
+        let is_same = crate::workers::map(&known, |(file, text, source)| {
+            let bytes = disk::read(file).ok()?;
+            Some(source.map_or(bytes == text.as_bytes(), |source| source.spells(&bytes, text)))
         });
         if is_same.contains(&None) {
             *self = Self::default();
             return true;
         }
         let changed = known.iter().zip(is_same).filter(|(_, is_same)| *is_same == Some(false));
-        let changed: Vec<_> = changed.map(|((file, _), _)| (*file).clone()).collect();
-        for file in &changed {
-            self.sources.remove(file.as_os_str());
-            self.written.remove(file);
-        }
+        let changed: Vec<_> = changed.map(|((file, ..), _)| (*file).clone()).collect();
+        changed.iter().for_each(|file| self.forget(file));
         !changed.is_empty()
     }
 
@@ -100,26 +117,72 @@ impl Loader {
         loaded
     }
 
-    fn read(&self, path: &Path) -> Result<Source> {
-        let mut source = Source { path: path.to_owned(), ..Source::default() };
-        let is_json = extension(path) == "json";
-        if !is_source(path) {
-            return Ok(source);
+    /// `paths` as a browser takes them.
+    pub fn serve(&mut self, paths: &[PathBuf]) -> Result<Vec<Arc<Source>>> {
+        let is_known = |path: &&PathBuf| self.served.contains_key(path.as_os_str());
+        let new: Vec<_> = paths.iter().filter(|path| !is_known(path)).collect();
+        for source in crate::workers::map(&new, |path| self.read_for_browser(path)) {
+            let source = source?;
+            self.written.remove(&source.path);
+            self.served.insert(source.path.clone().into(), Arc::new(source));
         }
-        let bytes = match self.overlay.get(path) {
-            Some(bytes) => bytes.clone(),
-            None => disk::read(path).cannot("read", path)?,
-        };
-        match String::from_utf8(bytes) {
+        Ok(paths.iter().map(|path| Arc::clone(&self.served[path.as_os_str()])).collect())
+    }
+
+    /// The file that a page means by `named`, without symlinks.
+    pub(super) fn find(&mut self, named: &Path) -> Option<PathBuf> {
+        let found = self.resolver.real_path(named);
+        self.unfound.extend(found.is_none().then(|| named.to_owned()));
+        found.filter(|(_, is_folder)| !is_folder).map(|(file, _)| file)
+    }
+
+    fn bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        self.overlay.get(path).cloned().map_or_else(|| disk::read(path).cannot("read", path), Ok)
+    }
+
+    /// One that is not UTF-8 comes with that problem.
+    fn text(&self, path: &Path) -> Result<Source> {
+        let mut source = Source { path: path.to_owned(), ..Source::default() };
+        match String::from_utf8(self.bytes(path)?) {
             Ok(text) => source.text = text,
             Err(error) => {
                 let at = error.utf8_error().valid_up_to();
                 source.text = String::from_utf8_lossy(error.as_bytes()).into_owned();
                 parse::syntax_error(&mut source, &(at..at + 1), "this file is not saved as UTF-8");
-                return Ok(source);
             }
         }
-        if is_json {
+        Ok(source)
+    }
+
+    fn read_for_browser(&self, path: &Path) -> Result<Source> {
+        if !is_script(path) && !is_page(path) {
+            let text = asset_text(&self.bytes(path)?).into_owned();
+            return Ok(Source {
+                path: path.into(),
+                text,
+                format: Format::Asset,
+                ..Source::default()
+            });
+        }
+        let mut source = self.text(path)?;
+        let whole = parse::without_bom_span(&source);
+        match source.is_unparsed() {
+            true => {}
+            false if is_page(path) => web::page::parse(&mut source)?,
+            false => parse::part(&mut source, whole, None)?,
+        }
+        Ok(source)
+    }
+
+    fn read(&self, path: &Path) -> Result<Source> {
+        if !is_source(path) {
+            return Ok(Source { path: path.to_owned(), ..Source::default() });
+        }
+        let mut source = self.text(path)?;
+        if source.is_unparsed() {
+            return Ok(source);
+        }
+        if extension(path) == "json" {
             parse::json(&mut source);
         } else if crate::probe::is_probe(&source.text) {
             source.format = Format::Probe;

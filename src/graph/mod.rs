@@ -1,5 +1,6 @@
 //! The modules that a set of units reaches, and what a stamp can do for each import.
 
+mod addresses;
 mod classify;
 mod delivery;
 mod exports;
@@ -12,18 +13,20 @@ mod references;
 mod resolve;
 mod source;
 mod test_side;
+mod web;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use language::{SCRIPT_EXTENSIONS, is_script, is_source, is_test, is_typescript};
+pub use language::{SCRIPT_EXTENSIONS, is_page, is_script, is_source, is_test, is_typescript};
 pub use link::is_inside;
 pub use load::Loader;
 pub use problem::{Code, Place, Problem, Severity};
 pub use resolve::{file_named_by, package_folder};
 pub use source::{Computed, Format, Reference, ReferenceKind, Source, Target};
+pub use web::stray_stamps;
 
 use crate::project::Unit;
 

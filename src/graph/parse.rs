@@ -8,7 +8,7 @@ use swc_ecma_parser::{EsSyntax, Lexer, Parser, StringInput, Syntax, TsSyntax};
 
 use super::language::{extension, is_typescript};
 use super::source::{Format, Source, Span};
-use super::{Code, Problem, references};
+use super::{Code, Problem, addresses, references};
 use crate::error::{Error, Result};
 use crate::tree::disk::without_bom;
 
@@ -17,10 +17,26 @@ const MAX_NESTING: usize = 10_000;
 
 /// Fills in `source` from its text. `declared` is the format that its name or package fixes.
 pub fn script(source: &mut Source, declared: Option<Format>) -> Result<()> {
-    let code = without_bom(&source.text);
+    parse(source, without_bom_span(source), declared).map(drop)
+}
+
+/// The same for a browser, which also loads what `addresses` finds. `span` is the script's place.
+pub fn part(source: &mut Source, span: Span, declared: Option<Format>) -> Result<()> {
+    if let Some(program) = parse(source, span, declared)? {
+        addresses::collect(&program, &mut source.addresses);
+    }
+    Ok(())
+}
+
+pub fn without_bom_span(source: &Source) -> Span {
+    source.text.len() - without_bom(&source.text).len()..source.text.len()
+}
+
+fn parse(source: &mut Source, span: Span, declared: Option<Format>) -> Result<Option<Program>> {
+    let code = &source.text[span.clone()];
     refuse_deep_nesting(code, &source.path)?;
     // swc reserves position 0, so positions are offsets into `text` plus one.
-    let start = BytePos((source.text.len() - code.len()) as u32 + 1);
+    let start = BytePos(span.start as u32 + 1);
     let input = StringInput::new(code, start, start + BytePos(code.len() as u32));
     let mut parser =
         Parser::new_from(Lexer::new(syntax(&source.path), EsVersion::latest(), input, None));
@@ -35,13 +51,14 @@ pub fn script(source: &mut Source, declared: Option<Format>) -> Result<()> {
             let by_syntax = if program.is_module() { Format::Esm } else { Format::CommonJs };
             source.format = declared.unwrap_or(by_syntax);
             references::collect(&program, source);
+            Ok(Some(program))
         }
         (error, _) => {
             let error = error.expect("a failed parse has an error");
             syntax_error(source, &span_of(error.span()), &error.kind().msg());
+            Ok(None)
         }
     }
-    Ok(())
 }
 
 pub fn json(source: &mut Source) {

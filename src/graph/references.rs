@@ -6,7 +6,7 @@ use swc_ecma_ast::*;
 use swc_ecma_visit::{Visit, VisitWith};
 
 use super::parse::span_of;
-use super::source::{Computed, Reference, ReferenceKind, Source, Span, Target};
+use super::source::{Computed, Reference, ReferenceKind, Source, Span};
 
 /// Part of any specifier by which the probe is imported.
 const PROBE: &str = "bump-reload";
@@ -40,16 +40,8 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     fn add(&mut self, specifier: String, quoted: Span, kind: ReferenceKind) -> &mut Reference {
-        self.source.references.push_mut(Reference {
-            specifier,
-            span: quoted.start + 1..quoted.end - 1,
-            kind,
-            names: Vec::new(),
-            reexports_all: false,
-            has_attributes: false,
-            is_optional: self.guards > 0,
-            target: Target::None,
-        })
+        let reference = Reference::new(specifier, quoted.start + 1..quoted.end - 1, kind);
+        self.source.references.push_mut(Reference { is_optional: self.guards > 0, ..reference })
     }
 
     fn add_string(&mut self, string: &Str, kind: ReferenceKind) -> &mut Reference {
@@ -268,7 +260,7 @@ fn name_and_span(name: &ModuleExportName) -> (Atom, Span) {
     (name.atom().into_owned(), span_of(name.span()))
 }
 
-fn called_name(call: &CallExpr) -> Option<&str> {
+pub(super) fn called_name(call: &CallExpr) -> Option<&str> {
     match &**call.callee.as_expr()? {
         Expr::Ident(name) => Some(&name.sym),
         Expr::Member(member) => Some(&member.prop.as_ident()?.sym),
@@ -280,7 +272,7 @@ fn is_create_require(expression: &Expr) -> bool {
     expression.as_call().and_then(called_name) == Some("createRequire")
 }
 
-fn unwrapped(expression: &Expr) -> &Expr {
+pub(super) fn unwrapped(expression: &Expr) -> &Expr {
     match expression {
         Expr::Paren(inner) => unwrapped(&inner.expr),
         Expr::TsAs(cast) => unwrapped(&cast.expr),
@@ -289,7 +281,7 @@ fn unwrapped(expression: &Expr) -> &Expr {
 }
 
 /// The text that an expression is sure to start with, and whether that is one whole literal.
-fn known_start(expression: &Expr) -> (String, bool) {
+pub(super) fn known_start(expression: &Expr) -> (String, bool) {
     match unwrapped(expression) {
         Expr::Lit(Lit::Str(string)) => (string.value.to_string_lossy().into_owned(), true),
         Expr::Tpl(template) => {

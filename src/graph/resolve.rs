@@ -139,7 +139,7 @@ impl Resolver {
     }
 
     /// The path without symlinks, and whether it is a folder. Each folder is looked at once.
-    fn real_path(&self, path: &Path) -> Option<(PathBuf, bool)> {
+    pub fn real_path(&self, path: &Path) -> Option<(PathBuf, bool)> {
         self.real_paths.get(path, || {
             let Some(parent) = path.parent() else { return Some((path.to_owned(), true)) };
             let path = self.real_path(parent)?.0.join(path.file_name()?);

@@ -1,5 +1,6 @@
 //! One file as read and parsed, before it is part of any graph.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,7 @@ use std::sync::OnceLock;
 
 use swc_atoms::Atom;
 
+use super::web::page::Page;
 use super::{Place, Problem};
 
 pub type Span = Range<usize>;
@@ -26,6 +28,13 @@ pub struct Source {
     pub problems: Vec<Problem>,
     /// Its imports that only a lenient loader can resolve. With loader stamps they are no fault.
     pub guesses: Vec<Problem>,
+    /// Only a file that is read for a browser has these.
+    pub addresses: Vec<Address>,
+    pub page: Page,
+    /// It re-exports all of a module that `references` may not list.
+    pub has_unknown_exports: bool,
+    /// Where a page has an `integrity` hash of it.
+    pub sealed_at: Option<Place>,
     pub(super) line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -35,11 +44,15 @@ pub enum Format {
     CommonJs,
     Json,
     Probe,
+    Page,
+    /// Any other file that a page loads. Its text stands for its bytes.
+    Asset,
     /// A native addon, or any other file that we cannot parse.
     #[default]
     Opaque,
 }
 
+#[derive(Clone)]
 pub struct Reference {
     /// The string's value, with escapes undone.
     pub specifier: String,
@@ -62,6 +75,31 @@ pub enum ReferenceKind {
     Require,
     /// `new Worker(new URL(…))`. It has a cache of its own, so it is only ever `Computed`.
     Worker,
+    /// A URL in an HTML attribute, which may have character references.
+    Attribute,
+}
+
+/// A URL that no import map applies to.
+pub struct Address {
+    pub reference: Reference,
+    pub usage: Use,
+    /// It is relative to the page or worker, and not to the file that spells it.
+    pub is_by_document: bool,
+    pub has_integrity: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Use {
+    Module,
+    Worker,
+    /// Its URL is its identity, and must stay.
+    ServiceWorker,
+    /// `new URL(…)`, which need not name a file.
+    File,
+    /// A stylesheet, classic script or image.
+    Asset,
+    /// Takes no stamp here.
+    Plain,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,6 +118,7 @@ pub enum Target {
 }
 
 /// A load that no stamp reaches, such as an `import()` whose specifier is known only when it runs.
+#[derive(Clone)]
 pub struct Computed {
     pub span: Span,
     pub kind: ReferenceKind,
@@ -89,7 +128,46 @@ pub struct Computed {
     pub scope: Option<PathBuf>,
 }
 
+impl Use {
+    pub fn takes_stamp(self) -> bool {
+        !matches!(self, Self::Plain | Self::ServiceWorker)
+    }
+}
+
+impl Reference {
+    pub fn new(specifier: String, span: Span, kind: ReferenceKind) -> Self {
+        Self {
+            specifier,
+            span,
+            kind,
+            names: Vec::new(),
+            reexports_all: false,
+            has_attributes: false,
+            is_optional: false,
+            target: Target::None,
+        }
+    }
+}
+
+/// An asset's bytes as text. Latin-1 loses nothing of what is not UTF-8.
+pub fn asset_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes)
+        .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), Cow::from)
+}
+
 impl Source {
+    pub fn was_read(&self) -> bool {
+        self.format != Format::Opaque || self.is_unparsed()
+    }
+
+    /// Whether `bytes` are this file with that text.
+    pub fn spells(&self, bytes: &[u8], text: &str) -> bool {
+        match self.format {
+            Format::Asset => asset_text(bytes) == text,
+            _ => String::from_utf8_lossy(bytes) == text,
+        }
+    }
+
     /// A syntax error hides what it imports and exports.
     pub fn is_unparsed(&self) -> bool {
         self.format == Format::Opaque && !self.problems.is_empty()

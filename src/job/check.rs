@@ -13,6 +13,7 @@ pub fn run(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> Re
     let graph = selection.graph(loader)?;
     let mut section = Section::new(selection, &graph);
     section.add_problems(audit(selection, &graph, base, &|_| true)?);
+    section.add_problems(strays(selection, &graph, &|_| true));
     Ok(section)
 }
 
@@ -29,6 +30,16 @@ pub fn audit(
     let is_needed = base.is_some() || audit::has_labels(graph);
     let baseline = if is_needed { baseline(selection, graph, base)? } else { None };
     Ok(audit::audit(graph, baseline.as_ref(), is_judged, |file| unit.show(file)))
+}
+
+/// The `?v=` text in a site that is no reference, and disagrees.
+pub fn strays(
+    selection: &Selection,
+    graph: &Graph,
+    is_judged: &dyn Fn(&Path) -> bool,
+) -> Vec<Problem> {
+    let sites = selection.chosen().filter(|unit| unit.is_web());
+    sites.flat_map(|unit| crate::graph::stray_stamps(graph, unit, is_judged)).collect()
 }
 
 fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<Option<Baseline>> {

@@ -51,6 +51,9 @@ pub fn owners(
 
 impl Consumers<'_> {
     pub(super) fn search(&mut self, unit: usize, live: Option<&Live>) {
+        if self.selection.units[unit].is_web() {
+            return self.note_sharers(unit);
+        }
         if let Err(error) = self.find_named(unit) {
             self.unreadable.get_or_insert(error);
         }
@@ -71,6 +74,19 @@ impl Consumers<'_> {
         if !self.list.iter().any(|known| known.unit == unit) {
             for index in 0..self.registry.probes.len() {
                 self.add_probe(unit, index, Likeness::SameFolderName, false);
+            }
+        }
+    }
+
+    /// Pages have no consumer, but a process that has loaded their modules must not go unmentioned.
+    fn note_sharers(&mut self, unit: usize) {
+        for Probe { process, journal, .. } in &self.registry.probes {
+            if let Some(file) =
+                journal.files().filter(|file| self.graph.unit_module(file).is_some()).min()
+            {
+                let name = self.selection.units[unit].show(file);
+                self.notes[unit]
+                    .push(format!("{process} has loaded {name}, which is stamped here for pages"));
             }
         }
     }

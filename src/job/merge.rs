@@ -33,14 +33,19 @@ pub fn merge(files: [&Path; 3], name: &Path, marker_size: u32) -> Result<bool> {
 /// `None` for a version that cannot be parsed, which is merged as it is.
 fn parse(name: &Path, bytes: &[u8]) -> Option<Arc<Source>> {
     let mut loader = Loader::with_overlay([(name.to_owned(), bytes.to_vec())].into());
-    loader.load(&[name.to_owned()]).pop()?.ok().filter(|source| source.text.as_bytes() == bytes)
+    let files = [name.to_owned()];
+    // Read so, it has its workers' URLs too.
+    let source = loader.serve(&files).ok()?.pop()?;
+    Some(source).filter(|source| source.text.as_bytes() == bytes)
 }
 
 fn raw_specifiers(source: &Source) -> impl Iterator<Item = (std::ops::Range<usize>, &str)> {
-    source
-        .references
-        .iter()
-        .map(|reference| (reference.span.clone(), &source.text[reference.span.clone()]))
+    let addresses =
+        source.addresses.iter().filter(|one| one.usage.takes_stamp()).map(|one| &one.reference);
+    let mut spans: Vec<_> =
+        source.references.iter().chain(addresses).map(|one| one.span.clone()).collect();
+    spans.sort_by_key(|span| span.start);
+    spans.into_iter().map(|span| (span.clone(), &source.text[span]))
 }
 
 /// By specifier without its stamp.

@@ -10,7 +10,7 @@ use super::consumers::Consumers;
 use super::files::Files;
 use super::{Job, label, precheck};
 use crate::error::{Error, Result};
-use crate::graph::{Format, Graph, Role, marked};
+use crate::graph::{Graph, Role, marked};
 use crate::project::Selection;
 use crate::report::{Live, Section};
 use crate::stamp::{Candidate, Mode, Plan, audit};
@@ -50,6 +50,7 @@ impl Round<'_> {
             return Err(error);
         }
         let (plan, actions) = self.plan(mode, &consumers)?;
+        plan.refuse_broken_seals(graph)?;
         refuse_unloadable_stamps(&consumers, &plan)?;
         if let Mode::Label(label) = mode {
             label::refuse_reuse(label, self.selection, graph, &plan, self.state)?;
@@ -229,11 +230,9 @@ pub(super) fn changed_file(graph: &Graph, written: Option<&Plan>) -> Option<Path
     let has_changed = |&id: &usize| {
         let module = &graph.modules[id];
         let text = written.map_or(module.source.text.as_str(), |plan| plan.text(graph, id));
-        let was_read = module.source.format != Format::Opaque || module.source.is_unparsed();
-        was_read
+        module.source.was_read()
             && module.role != Role::Test
-            && !disk::read(&module.source.path)
-                .is_ok_and(|now| String::from_utf8_lossy(&now) == text)
+            && !disk::read(&module.source.path).is_ok_and(|now| module.source.spells(&now, text))
     };
     let changed = crate::workers::map(&Vec::from_iter(0..graph.modules.len()), has_changed);
     marked(&changed).next().map(|id| graph.path(id).to_owned())

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::check::audit;
+use super::check::{audit, strays};
 use super::round::write_plan;
 use crate::error::{Context, Error, Result};
 use crate::git::{Index, Repository, hidden};
@@ -30,6 +30,7 @@ pub fn check(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> 
         staged_graph(selection, &selection.graph(loader)?, &index, &repository)?;
     let mut section = Section::new(&selection, &graph);
     section.add_problems(audit(&selection, &graph, base, &|file| index.has(file))?);
+    section.add_problems(strays(&selection, &graph, &|file| index.has(file)));
     Ok(section)
 }
 
@@ -62,6 +63,7 @@ pub fn bump(
         }
     };
     let plan = Plan::new(&graph, &chosen, &|_| false)?;
+    plan.refuse_broken_seals(&graph)?;
     let edits: Vec<_> = plan
         .edits()
         .map(|(id, text)| (graph.path(id), text))
@@ -167,7 +169,7 @@ fn staged_graph(
         is_source(file) && selection.units.iter().any(|unit| is_inside(file, &[&unit.root]))
     };
     let differs = |source: &Source| {
-        is_source(&source.path)
+        source.was_read()
             && index.has(&source.path)
             && !index.holds(&source.path, source.text.as_bytes())
     };

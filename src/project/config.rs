@@ -36,6 +36,8 @@ struct Table {
     #[serde(deserialize_with = "parsed")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     stamps: Option<Delivery>,
+    /// The folder that `/` stands for in HTML pages. By default the unit's own.
+    web_root: Option<String>,
     /// Files, folders or `*` patterns to keep as one instance.
     pin: Vec<String>,
     /// Commands that must pass before a reload.
@@ -139,6 +141,7 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
     let plain = Unit::new(&root, entries);
     Ok(Unit {
         name: table.name.unwrap_or(plain.name),
+        web_root: table.web_root.map_or(Ok(root), |one| existing("find the web root", &one))?,
         pins: pins(&table.pin, folder)?,
         host: table.host.map(HostName::host),
         stamps: table.stamps,

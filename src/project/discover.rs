@@ -11,9 +11,14 @@ use crate::graph::{
 use crate::host::Host;
 use crate::tree::disk;
 
-const EXTENSION: &str = "extension.mjs";
+pub(super) const EXTENSION: &str = "extension.mjs";
 
 pub fn entries(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
+    let scripts = scripts(folder, loader)?;
+    Ok(super::site::pages(folder, &scripts, loader)?.unwrap_or(scripts))
+}
+
+fn scripts(folder: &Path, loader: &mut Loader) -> Result<Vec<PathBuf>> {
     let mut named =
         Manifest::read(folder)?.map_or(Ok(Vec::new()), |manifest| manifest.entries())?;
     named.extend(indexes(folder));

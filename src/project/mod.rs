@@ -5,6 +5,7 @@ mod discover;
 mod manifest;
 mod select;
 mod settings;
+mod site;
 
 use std::path::{Path, PathBuf};
 
@@ -34,6 +35,8 @@ pub struct Unit {
     pub entries: Vec<PathBuf>,
     /// The entries of the project's other units.
     pub other_entries: Vec<PathBuf>,
+    /// The folder that `/` stands for in a page.
+    pub web_root: PathBuf,
     pub pins: GlobSet,
     pub host: Option<&'static dyn Host>,
     pub stamps: Option<Delivery>,
@@ -50,6 +53,7 @@ impl Unit {
             root: root.to_owned(),
             entries,
             other_entries: Vec::new(),
+            web_root: root.to_owned(),
             pins: GlobSet::empty(),
             host: None,
             stamps: None,
@@ -70,6 +74,11 @@ impl Unit {
     pub fn delivery(&self) -> Option<Delivery> {
         let by_host = self.host.filter(|host| !host.needs_stamps()).map(|_| Delivery::Loader);
         self.stamps.or(by_host)
+    }
+
+    /// Its entries are HTML pages.
+    pub fn is_web(&self) -> bool {
+        self.entries.iter().any(|entry| crate::graph::is_page(entry))
     }
 
     pub fn is_entry(&self, file: &Path) -> bool {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::manifest::Manifest;
 use super::{Project, Unit, config, discover};
 use crate::error::{Context, Error, Result};
-use crate::graph::{Graph, Loader, Source, is_script, is_test, marked};
+use crate::graph::{Graph, Loader, Source, is_page, is_script, is_test, marked};
 use crate::host::HOSTS;
 use crate::tree::disk::{folder_of, name_of};
 
@@ -79,12 +79,21 @@ fn is_same(a: &Project, b: &Project) -> bool {
 }
 
 fn validate(unit: &Unit) -> Result<()> {
-    match unit.entries.iter().find(|entry| !is_script(entry) || entry.is_dir()) {
+    match unit.entries.iter().find(|entry| !(is_script(entry) || is_page(entry)) || entry.is_dir())
+    {
         Some(entry) => Err(Error::new(format!(
-            "the entry {} is not a JavaScript or TypeScript file",
+            "the entry {} is not a JavaScript, TypeScript or HTML file",
             entry.display()
         ))),
         None if unit.entries.is_empty() => Err(no_entry(&unit.root)),
+        None if unit.is_web() && unit.entries.iter().any(|entry| is_script(entry)) => {
+            Err(Error::new(format!("{} has both pages and scripts as entries", unit.name))
+                .help("name only the pages; the scripts that they load are found"))
+        }
+        None if unit.is_web() && unit.delivery() == Some(super::Delivery::Loader) => {
+            Err(Error::new("a browser has no loader that could add stamps")
+                .help("use `stamps = \"source\"`"))
+        }
         None => Ok(()),
     }
 }
@@ -214,7 +223,7 @@ fn tie(path: &Path, unit: &Unit, loader: &mut Loader) -> Result<Tie> {
 }
 
 fn reach(unit: &Unit, loader: &mut Loader) -> Result<Graph> {
-    Graph::from_files(loader, &unit.entries, &[&unit.root])
+    Graph::reached_by(loader, &[unit])
 }
 
 /// `--entry` replaces the entries of the folder's unit, and keeps its other settings.

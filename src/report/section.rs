@@ -108,18 +108,22 @@ impl Section {
     ) {
         for (report, index) in self.units.iter_mut().zip(marked(&selection.is_chosen)) {
             let unit = &selection.units[index];
+            if unit.is_web() && notes[index].is_empty() {
+                report.notes.push("a page has no process to reload; browsers get these stamps on their next visit".into());
+                continue;
+            }
             let own = verdicts.extract_if(.., |(of, _)| *of == index);
             let mut applied: Vec<_> = own.map(|(_, one)| one).collect();
             let absent = |why: &str, next: &str| {
                 Applied::new(Judgement::new(Verdict::Absent, why).next(next), unit)
             };
+            let next = match unit.is_web() {
+                true => "to reload it, name its own entry with `--entry`",
+                false => "start the process, or name the right one",
+            };
             // A stale lock beside living consumers is no news, but a `--pid` that is not there is.
             if applied.is_empty() || !unit.reload.pids.is_empty() {
-                applied.extend(
-                    notes[index]
-                        .iter()
-                        .map(|note| absent(note, "start the process, or name the right one")),
-                );
+                applied.extend(notes[index].iter().map(|note| absent(note, next)));
             }
             if applied.is_empty() {
                 let next = match unit.hosts().first() {

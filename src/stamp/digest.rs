@@ -5,8 +5,8 @@ use std::path::Path;
 
 use sha2::{Digest as _, Sha256};
 
-use super::specifier;
-use crate::graph::{Graph, Link, Module, ModuleId, Role, Treatment};
+use super::{entities, specifier};
+use crate::graph::{Graph, Link, Module, ModuleId, Reference, ReferenceKind, Role, Treatment};
 use crate::tree::disk::{folder_of, without_bom};
 
 pub type Digest = [u8; 32];
@@ -73,8 +73,13 @@ pub(super) fn rewrite(module: &Module, spell: impl Fn(&Link, &str) -> String) ->
     let mut result = String::new();
     let mut copied = 0;
     for link in module.links.iter().filter(|link| link.treatment != Treatment::Leave) {
-        let span = module.reference(link).span.clone();
-        let spelled = spell(link, &text[span.clone()]);
+        let Reference { span, specifier: value, kind, .. } = module.reference(link);
+        let spelled = match kind {
+            ReferenceKind::Attribute => {
+                entities::respell(&text[span.clone()], value, &spell(link, value))
+            }
+            _ => spell(link, &text[span.clone()]),
+        };
         if spelled != text[span.clone()] {
             result.extend([&text[copied..span.start], &spelled]);
             copied = span.end;

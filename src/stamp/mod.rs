@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod digest;
+mod entities;
 mod plan;
 pub mod specifier;
 pub mod value;

@@ -120,6 +120,18 @@ impl Plan {
         Ok(plan)
     }
 
+    /// A browser would refuse a file whose text no longer fits its `integrity` hash.
+    pub fn refuse_broken_seals(&self, graph: &Graph) -> Result<()> {
+        let sealed = self
+            .edits()
+            .find_map(|(id, _)| Some((id, graph.modules[id].source.sealed_at.as_ref()?)));
+        let Some((id, at)) = sealed else { return Ok(()) };
+        let (file, page) = (graph.path(id).display(), at.file.display());
+        let message =
+            format!("new stamps in {file} would break its `integrity` hash at {page}:{}", at.line);
+        Err(Error::new(message).help("remove the hash, run again, and then compute it anew"))
+    }
+
     pub fn stamp(&self, id: ModuleId) -> Option<&str> {
         self.stamps[id].as_deref()
     }

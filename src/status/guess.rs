@@ -24,7 +24,7 @@ pub fn add(consumers: &mut Consumers, loader: &mut Loader) {
         let named = known.iter().filter(|one| matches!(one.witness, Witness::Files { .. }));
         let named: Vec<_> =
             named.filter_map(|one| one.named.as_ref()).map(Process::details).collect();
-        if !unit.reload.pids.is_empty() || !known.is_empty() && named.is_empty() {
+        if unit.is_web() || !unit.reload.pids.is_empty() || !known.is_empty() && named.is_empty() {
             continue;
         }
         let runtimes = runtimes.get_or_insert_with(Process::runtimes);

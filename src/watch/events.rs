@@ -12,7 +12,7 @@ use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::error::{Context, Error, Result};
-use crate::graph::is_source;
+use crate::graph::{is_script, is_source};
 use crate::project::CONFIG_FILE;
 use crate::tree::disk::{self, name_of};
 
@@ -42,13 +42,17 @@ pub struct Events {
 
 type Listing = HashMap<PathBuf, (u64, u64, std::time::SystemTime)>;
 
+/// A file that matters only if some module or page loads it.
+pub fn is_data(path: &Path, sign: Sign) -> bool {
+    sign != Sign::Unknown && !is_script(path) && name_of(path) != CONFIG_FILE
+}
+
 impl Outlet {
     fn send(&self, path: PathBuf, sign: Sign) {
         let is_hidden = name_of(&path).starts_with('.') || name_of(&path) == "node_modules";
-        if is_source(&path) || name_of(&path) == CONFIG_FILE || sign == Sign::Unknown && !is_hidden
-        {
+        if is_source(&path) || !is_hidden {
             // Data, such as a state file that is written all the time, must not hold up a round.
-            self.nudge.fetch_or(!name_of(&path).ends_with(".json"), Ordering::SeqCst);
+            self.nudge.fetch_or(!is_data(&path, sign), Ordering::SeqCst);
             let _ = self.sender.send((path, sign));
             self.sleeper.unpark();
         }

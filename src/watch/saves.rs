@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use super::events::{Events, Outlet, Sign};
+use super::events::{Events, Outlet, Sign, is_data};
 use crate::error::Result;
-use crate::graph::Loader;
+use crate::graph::{Loader, is_page};
 use crate::tree::disk::name_of;
 
 /// How long a file must stay as it is where no event says that its save is complete.
@@ -69,8 +69,13 @@ impl Saves {
             };
             let Some((path, sign)) = event else { break };
             // A state file or other data is no reason for a round, unless it is what was missing.
-            let is_data = name_of(&path).ends_with(".json") && name_of(&path) != "package.json";
-            if is_data && !loader.knows(&path) && !loader.misses(&path) {
+            let may_be_entry =
+                name_of(&path) == "package.json" || is_page(&path) && loader.paths().any(is_page);
+            if is_data(&path, sign)
+                && !may_be_entry
+                && !loader.knows(&path)
+                && !loader.misses(&path)
+            {
                 continue;
             }
             must_wait = false;

@@ -1,5 +1,6 @@
 //! The product, run as users run it, and judged by asking real processes what they run.
 
+mod browser;
 mod check;
 mod claude;
 mod config;
@@ -14,6 +15,7 @@ mod loader;
 mod merges;
 mod openclaw;
 mod packages;
+mod pages;
 mod pi;
 mod pi_loading;
 mod preload;

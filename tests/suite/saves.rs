@@ -188,3 +188,18 @@ fn the_neovim_recipe_reloads_on_a_write_and_fills_the_quickfix_list() {
     );
     assert_eq!(bot.value(), "from the editor");
 }
+
+#[test]
+fn watch_follows_a_page_its_modules_and_its_images() {
+    let unit = Scratch::stamped(crate::pages::APP);
+    let _watcher = Watcher::start(&unit, "");
+    for file in ["words.js", "logo.png"] {
+        let before = unit.read("index.html");
+        unit.write(file, "// saved");
+        wait_until(|| unit.read("index.html") != before);
+    }
+    unit.write("new.js", "export {};");
+    unit.write("about.html", "<script type=module src=new.js></script>");
+    wait_until(|| unit.read("about.html").contains("new.js?v=h"));
+    unit.run("check").exits(0);
+}
