@@ -1,7 +1,10 @@
 //! The URLs that a script hands to the browser: workers, and `new URL(…, import.meta.url)`.
 
+use std::collections::HashMap;
+
+use swc_atoms::Atom;
 use swc_common::Spanned;
-use swc_ecma_ast::{CallExpr, Expr, ExprOrSpread, NewExpr, Program};
+use swc_ecma_ast::{CallExpr, Expr, ExprOrSpread, NewExpr, OptCall, Program, VarDeclarator};
 use swc_ecma_visit::{Visit, VisitWith};
 
 use super::parse::span_of;
@@ -9,14 +12,21 @@ use super::references::{called_name, known_start, unwrapped};
 use super::source::{Address, Reference, ReferenceKind, Use};
 
 pub fn collect(program: &Program, found: &mut Vec<Address>) {
-    program.visit_with(&mut Collector(found));
+    program.visit_with(&mut Collector { found, variables: HashMap::new() });
 }
 
-struct Collector<'a>(&'a mut Vec<Address>);
+struct Collector<'a> {
+    found: &'a mut Vec<Address>,
+    /// The address that each was declared with.
+    variables: HashMap<Atom, usize>,
+}
 
 impl Collector<'_> {
     /// Returns whether `argument` spells a whole URL.
     fn add(&mut self, argument: &Expr, usage: Use) -> bool {
+        if let Some(&at) = argument.as_ident().and_then(|name| self.variables.get(&name.sym)) {
+            self.found[at].usage = usage;
+        }
         let relative = argument.as_new().and_then(relative_to_module);
         let text = unwrapped(relative.unwrap_or(argument));
         let (url, true) = known_start(text) else { return false };
@@ -24,7 +34,7 @@ impl Collector<'_> {
         let reference =
             Reference::new(url, quoted.start + 1..quoted.end - 1, ReferenceKind::Dynamic);
         let is_by_document = relative.is_none();
-        self.0.push(Address { reference, usage, is_by_document, has_integrity: false });
+        self.found.push(Address { reference, usage, is_by_document, has_integrity: false });
         true
     }
 
@@ -40,6 +50,9 @@ impl Visit for Collector<'_> {
                 self.add_first(new.args.as_deref().unwrap_or_default(), Use::Worker)
             }
             Expr::New(_) => self.add(expression, Use::File),
+            Expr::Call(call) if called_name(call) == Some("addModule") => {
+                self.add_first(&call.args, Use::Worker)
+            }
             Expr::Call(call) if registers(call) => self.add_first(&call.args, Use::ServiceWorker),
             Expr::Call(call) if called_name(call) == Some("importScripts") => {
                 for one in &call.args {
@@ -54,8 +67,19 @@ impl Visit for Collector<'_> {
         }
     }
 
+    fn visit_var_declarator(&mut self, declarator: &VarDeclarator) {
+        let value = declarator.init.as_deref().and_then(Expr::as_new).and_then(relative_to_module);
+        let at = self.found.len();
+        declarator.visit_children_with(self);
+        if let Some(name) =
+            declarator.name.as_ident().filter(|_| value.is_some() && at < self.found.len())
+        {
+            self.variables.insert(name.sym.clone(), at);
+        }
+    }
+
     /// `navigator.serviceWorker?.register(…)` is no `CallExpr`.
-    fn visit_opt_call(&mut self, call: &swc_ecma_ast::OptCall) {
+    fn visit_opt_call(&mut self, call: &OptCall) {
         if !(registers(&call.clone().into()) && self.add_first(&call.args, Use::ServiceWorker)) {
             call.visit_children_with(self);
         }
@@ -63,7 +87,8 @@ impl Visit for Collector<'_> {
 }
 
 fn constructs(new: &NewExpr, name: &str) -> bool {
-    new.callee.as_ident().is_some_and(|callee| callee.sym == name)
+    new.callee.is_ident_ref_to(name)
+        || new.callee.as_member().is_some_and(|member| member.prop.is_ident_with(name))
 }
 
 fn relative_to_module(new: &NewExpr) -> Option<&Expr> {

@@ -4,16 +4,17 @@ use std::path::Path;
 
 use crate::error::{Context, Error, Result};
 use crate::git::Repository;
-use crate::graph::{Graph, Loader, Problem};
+use crate::graph::{Graph, Loader, Problem, stray_stamps};
 use crate::project::Selection;
 use crate::report::Section;
 use crate::stamp::audit::{self, Baseline};
+use crate::stamp::{Mode, Plan};
 
 pub fn run(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> Result<Section> {
     let graph = selection.graph(loader)?;
     let mut section = Section::new(selection, &graph);
     section.add_problems(audit(selection, &graph, base, &|_| true)?);
-    section.add_problems(strays(selection, &graph, &|_| true));
+    section.add_problems(strays(selection, &graph, None, &|_| true)?);
     Ok(section)
 }
 
@@ -32,14 +33,19 @@ pub fn audit(
     Ok(audit::audit(graph, baseline.as_ref(), is_judged, |file| unit.show(file)))
 }
 
-/// The `?v=` text in a site that is no reference, and disagrees.
+/// The `?v=` text in a site that is no reference, and disagrees with `plan` or else with the files.
 pub fn strays(
     selection: &Selection,
     graph: &Graph,
+    plan: Option<&Plan>,
     is_judged: &dyn Fn(&Path) -> bool,
-) -> Vec<Problem> {
-    let sites = selection.chosen().filter(|unit| unit.is_web());
-    sites.flat_map(|unit| crate::graph::stray_stamps(graph, unit, is_judged)).collect()
+) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    for unit in selection.chosen().filter(|unit| unit.is_web() && !graph.has_errors()) {
+        let kept = Plan::new(graph, &Mode::Keep, &|_| false)?;
+        problems.extend(stray_stamps(graph, plan.unwrap_or(&kept), unit, is_judged));
+    }
+    Ok(problems)
 }
 
 fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<Option<Baseline>> {

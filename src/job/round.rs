@@ -10,7 +10,7 @@ use super::consumers::Consumers;
 use super::files::Files;
 use super::{Job, label, precheck};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Role, marked};
+use crate::graph::{Graph, Problem, Role, Severity, marked};
 use crate::project::Selection;
 use crate::report::{Live, Section};
 use crate::stamp::{Candidate, Mode, Plan, audit};
@@ -100,6 +100,12 @@ impl Round<'_> {
             self.state.add_label(&self.selection.units[0], label, &label::version_of(graph))?;
         }
         self.section.set_stamped(self.selection, graph, &plan, false);
+        if !plan.is_strip() {
+            let strays = super::check::strays(self.selection, graph, Some(&plan), &|_| true)?;
+            self.section.add_problems(
+                strays.into_iter().map(|one| Problem { severity: Severity::Warning, ..one }),
+            );
+        }
         if checks_come_last {
             self.run_checks()?;
         }

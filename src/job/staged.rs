@@ -30,7 +30,7 @@ pub fn check(selection: &Selection, base: Option<&str>, loader: &mut Loader) -> 
         staged_graph(selection, &selection.graph(loader)?, &index, &repository)?;
     let mut section = Section::new(&selection, &graph);
     section.add_problems(audit(&selection, &graph, base, &|file| index.has(file))?);
-    section.add_problems(strays(&selection, &graph, &|file| index.has(file)));
+    section.add_problems(strays(&selection, &graph, None, &|file| index.has(file))?);
     Ok(section)
 }
 

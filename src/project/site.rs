@@ -48,11 +48,12 @@ fn loads_something(graph: &Graph) -> bool {
     modules.any(|one| !one.links.is_empty() || !one.source.problems.is_empty())
 }
 
-/// A build's output has another web root, so what it names is not found.
+/// A build's output has another web root, so what it names is not found, and it has no stamps.
 fn is_of_another_site(page: &Path, folder: &Path, own: &Graph) -> bool {
     let mut between = folder_of(page).ancestors().take_while(|above| *above != folder);
+    let source = &own.modules[0].source;
     let marks = ["package.json", EXTENSION, CONFIG_FILE];
     let is_missing = |one: &Problem| one.code == Code::MissingFile && one.is_error();
     between.any(|above| marks.iter().any(|name| above.join(name).exists()))
-        || own.modules[0].source.problems.iter().any(is_missing)
+        || source.problems.iter().any(is_missing) && !source.text.contains("?v=")
 }

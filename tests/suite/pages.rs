@@ -79,7 +79,7 @@ fn a_precache_list_that_disagrees_is_reported() {
     unit.write("sw.js", &list);
     unit.run("check").exits(0);
     unit.edit("words.js", "one", "two");
-    unit.bump();
+    unit.run("bump").exits(0).says("sw.js:1:17");
     unit.run("check").exits(1).says("sw.js:1:17");
     assert_eq!(unit.read("sw.js"), list);
 }
@@ -174,9 +174,30 @@ fn pages_in_subfolders_are_found_but_not_a_builds_output() {
          --- dist/index.html\n<script type=module src=/assets/built.js></script>"
     ));
     assert!(unit.read("admin/index.html").contains("own.js?v=h"));
+    std::fs::remove_file(unit.path("admin/own.js")).unwrap();
+    unit.run("check").exits(1).says("admin/index.html");
 }
 
 #[test]
 fn a_page_that_loads_nothing_makes_no_unit() {
     Scratch::new("--- index.html\n<p>status\n--- bot.mjs").run("").exits(2).says("found no entry");
+}
+
+#[test]
+fn a_classic_script_that_holds_stamps_gets_one() {
+    let unit = Scratch::stamped(
+        "--- index.html\n<script src=loads.js></script><script src=plain.js></script>\n\
+         --- loads.js\nimport('./words.js');\n\
+         const url = new URL('./sw.js', import.meta.url); navigator.serviceWorker.register(url);\n\
+         --- plain.js\n--- words.js\n--- sw.js",
+    );
+    let page = unit.read("index.html");
+    assert!(page.contains("loads.js?v=h") && page.contains("plain.js>"), "{page}");
+    assert!(unit.read("loads.js").contains("'./sw.js'"));
+}
+
+#[test]
+fn a_stamp_that_nothing_keeps_right_is_warned_of() {
+    let unit = Scratch::stamped(&format!("{APP}--- a.css\n@import 'b.css?v=1';\n--- b.css"));
+    unit.run("check").exits(0).says("nothing keeps this stamp of b.css right");
 }

@@ -134,7 +134,25 @@ impl Site {
         next
     }
 
-    fn finish(self) -> Sources {
+    /// A script tag needs a stamp, asked for or not, once the script holds stamps or has one elsewhere.
+    fn stamp_involved_scripts(&mut self) {
+        let mut involved = HashSet::new();
+        for (path, file) in &self.files {
+            for (_, to, _) in file.leads.values().filter(|(.., takes_stamp)| *takes_stamp) {
+                involved.extend([path.clone(), to.clone()]);
+            }
+        }
+        for (reference, to, takes_stamp) in
+            self.files.values_mut().flat_map(|one| one.leads.values_mut())
+        {
+            *takes_stamp |= reference.kind == ReferenceKind::Attribute
+                && is_script(to)
+                && involved.contains(to);
+        }
+    }
+
+    fn finish(mut self) -> Sources {
+        self.stamp_involved_scripts();
         let finished = self.files.into_iter().map(|(path, File { source, leads, problems })| {
             let stamped = leads
                 .into_values()

@@ -105,7 +105,11 @@ impl Found {
                 }
             }
             "link" if is("modulepreload") => ("href", Use::Module),
-            "link" if ["stylesheet", "preload", "icon", "apple-touch-icon"].into_iter().any(is) => {
+            "link"
+                if ["stylesheet", "preload", "icon", "apple-touch-icon", "manifest"]
+                    .into_iter()
+                    .any(is) =>
+            {
                 ("href", Use::Plain)
             }
             "img" => ("src", Use::Plain),

@@ -7,20 +7,21 @@ use url::Url;
 
 use super::context::Context;
 use crate::graph::language::{extension, is_page};
-use crate::graph::{Code, Graph, Problem, Source, is_source};
+use crate::graph::{Code, Graph, Problem, Severity, Source, is_inside, is_source};
 use crate::project::Unit;
-use crate::stamp::specifier;
+use crate::stamp::{Plan, specifier};
 use crate::tree::disk;
 
-/// Each place that names a stamped file under another stamp than its references have.
-pub fn stray_stamps(graph: &Graph, unit: &Unit, is_judged: &dyn Fn(&Path) -> bool) -> Vec<Problem> {
-    let mut stamps = HashMap::new();
-    for module in &graph.modules {
-        for link in module.stamped_links() {
-            let stamp = specifier::stamp(&module.reference(link).specifier);
-            stamps.extend(stamp.map(|stamp| (graph.path(link.to), stamp)));
-        }
-    }
+/// Each place that names a file under another stamp than `plan` has for it.
+pub fn stray_stamps(
+    graph: &Graph,
+    plan: &Plan,
+    unit: &Unit,
+    is_judged: &dyn Fn(&Path) -> bool,
+) -> Vec<Problem> {
+    let stamps: HashMap<_, _> = (0..graph.modules.len())
+        .map(|id| (graph.path(id), plan.stamp(id).or(plan.present(id))))
+        .collect();
     let is_text = |file: &Path| {
         is_source(file) || is_page(file) || ["css", "webmanifest"].contains(&extension(file))
     };
@@ -37,7 +38,7 @@ pub fn stray_stamps(graph: &Graph, unit: &Unit, is_judged: &dyn Fn(&Path) -> boo
     files.iter().flat_map(check).collect()
 }
 
-fn in_source(source: &Source, unit: &Unit, stamps: &HashMap<&Path, &str>) -> Vec<Problem> {
+fn in_source(source: &Source, unit: &Unit, stamps: &HashMap<&Path, Option<&str>>) -> Vec<Problem> {
     let (text, own) = (&source.text, Url::from_file_path(&source.path).ok());
     let is_edge = |c: char| c.is_ascii_whitespace() || "\"'`()<>,;=".contains(c);
     let judge = |at: usize| {
@@ -54,9 +55,17 @@ fn in_source(source: &Source, unit: &Unit, stamps: &HashMap<&Path, &str>) -> Vec
         let context = Context::new(&unit.web_root, own.as_ref()?, None);
         let named = context.join(own.as_ref(), &text[start..end])?.to_file_path().ok()?;
         let file = std::fs::canonicalize(named).ok()?;
-        let right = stamps.get(file.as_path()).filter(|right| **right != found)?;
-        let message = format!("{} is loaded as `?v={right}`, and this differs", unit.show(&file));
-        let problem = Problem::error(Code::SplitStamp, message).at(source.place(&(start..end)));
+        let name =
+            unit.show(Some(&file).filter(|file| file.is_file() && is_inside(file, &[&unit.root]))?);
+        let (severity, message) = match stamps.get(file.as_path()).copied().flatten() {
+            Some(right) if right == found => return None,
+            Some(right) => {
+                (Severity::Error, format!("{name} is loaded as `?v={right}`, and this differs"))
+            }
+            None => (Severity::Warning, format!("nothing keeps this stamp of {name} right")),
+        };
+        let problem =
+            Problem::new(severity, Code::SplitStamp, message).at(source.place(&(start..end)));
         Some(problem.help("change it by hand; only references are rewritten"))
     };
     memchr::memmem::find_iter(text.as_bytes(), "?v=").filter_map(judge).collect()
