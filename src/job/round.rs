@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::act::Action;
 use super::apply::{Apply, Memory};
@@ -19,6 +19,9 @@ use crate::tree::write::{Change, Outcome};
 use crate::tree::{self, Shelf, disk};
 use crate::verdict::{Expected, unprobed};
 use crate::workers::Background;
+
+/// How long the watcher may take to hear that a save has begun.
+const EVENT_LAG: Duration = Duration::from_millis(40);
 
 pub struct Round<'a> {
     pub job: &'a Job,
@@ -41,8 +44,7 @@ impl Round<'_> {
             return Ok(restored);
         }
         if graph.has_errors() {
-            // An editor may have been in the middle of its save.
-            return Ok(changed_file(graph, None));
+            return Ok(self.save_under_way());
         }
         let asks = job.reloads.then_some(self.live);
         let mut consumers = Consumers::find(self.selection, graph, self.state, asks);
@@ -118,6 +120,16 @@ impl Round<'_> {
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
         self.section.add_problems(consumers.side_effects());
         Ok(changed)
+    }
+
+    /// Errors may come of reading in the middle of a save, which begins by emptying the file.
+    fn save_under_way(&self) -> Option<PathBuf> {
+        let mut sources = self.graph.modules.iter().map(|module| &module.source);
+        if self.job.is_watching && sources.any(|one| one.was_read() && one.text.is_empty()) {
+            std::thread::sleep(EVENT_LAG);
+        }
+        changed_file(self.graph, None)
+            .or_else(|| self.live.take_nudge().then(|| self.selection.folder.clone()))
     }
 
     /// The plan, and an action for each consumer.

@@ -89,8 +89,11 @@ fn its_own_writes_data_files_and_a_save_that_changes_nothing_start_no_round() {
     let watcher = Watcher::start(&unit, "--settle 0");
     for (from, to) in [("one", "two"), ("two", "three")] {
         unit.edit("b.mjs", from, to);
-        assert_eq!(watcher.round()["units"][0]["applied"][0]["action"], "a reload request");
-        unit.edit("state.mjs", "0", "0");
+        let round = watcher.round();
+        assert_eq!(round["units"][0]["applied"][0]["action"], "a reload request", "{round}");
+        // By rename: a file that is truncated first does differ for an instant.
+        unit.write(".saving", unit.read("state.mjs"));
+        std::fs::rename(unit.path(".saving"), unit.path("state.mjs")).unwrap();
         unit.write("state.json", "{}");
     }
 }
