@@ -132,7 +132,14 @@ fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_a_kill() {
             .spawn()
             .unwrap();
         wait_until(|| unit.path("../asked").exists());
-        kill(nix::unistd::Pid::from_raw(run.id() as i32), signal).unwrap();
+        let tool = nix::unistd::Pid::from_raw(run.id() as i32);
+        if signal == Signal::SIGKILL {
+            // Node itself can crash when a connection drops in the middle of an evaluation.
+            kill(tool, Signal::SIGSTOP).unwrap();
+            unit.write("../go", "");
+            bot.ask("'free'");
+        }
+        kill(tool, signal).unwrap();
         unit.write("../go", "");
         assert!(!run.wait().unwrap().success());
         if signal == Signal::SIGKILL {
@@ -140,5 +147,6 @@ fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_a_kill() {
             inspect(&unit, &bot, "");
         }
         assert!(!is_open(port));
+        assert_eq!(bot.value(), "one");
     }
 }
