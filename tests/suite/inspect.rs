@@ -119,7 +119,7 @@ fn what_sigusr1_could_harm_gets_none() {
 }
 
 #[test]
-fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_a_kill() {
+fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_one_that_never_finished() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let (unit, port) = (Scratch::stamped(CHAIN), free_port());
         // The tool's first question is `process.pid`, and this holds it there until told to go on.
@@ -134,18 +134,16 @@ fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_a_kill() {
         wait_until(|| unit.path("../asked").exists());
         let tool = nix::unistd::Pid::from_raw(run.id() as i32);
         if signal == Signal::SIGKILL {
-            // Node itself can crash when a connection drops in the middle of an evaluation.
+            // Node can crash when a connection is reset, so this run is frozen until the next is done.
             kill(tool, Signal::SIGSTOP).unwrap();
             unit.write("../go", "");
             bot.ask("'free'");
+            assert!(is_open(port));
+            inspect(&unit, &bot, "");
         }
         kill(tool, signal).unwrap();
         unit.write("../go", "");
         assert!(!run.wait().unwrap().success());
-        if signal == Signal::SIGKILL {
-            assert!(is_open(port));
-            inspect(&unit, &bot, "");
-        }
         assert!(!is_open(port));
         assert_eq!(bot.value(), "one");
     }
