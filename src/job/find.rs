@@ -78,8 +78,21 @@ impl Consumers<'_> {
         }
     }
 
-    /// Pages have no consumer, but a process that has loaded their modules must not go unmentioned.
+    /// Pages have no consumer, but a process that is named, or has their modules, must not go unmentioned.
     fn note_sharers(&mut self, unit: usize) {
+        let settings = &self.selection.units[unit];
+        let reload = &settings.reload;
+        if !reload.pids.is_empty()
+            || pid_file_of(settings).is_some()
+            || reload.state_file.is_some()
+            || reload.supervisor.is_some()
+            || reload.signal.is_some()
+            || reload.reload_command.is_some()
+        {
+            self.notes[unit].push(
+                "a process is named, but the entries are pages, so nothing was reloaded".into(),
+            );
+        }
         for Probe { process, journal, .. } in &self.registry.probes {
             if let Some(file) =
                 journal.files().filter(|file| self.graph.unit_module(file).is_some()).min()

@@ -201,3 +201,15 @@ fn a_stamp_that_nothing_keeps_right_is_warned_of() {
     let unit = Scratch::stamped(&format!("{APP}--- a.css\n@import 'b.css?v=1';\n--- b.css"));
     unit.run("check").exits(0).says("nothing keeps this stamp of b.css right");
 }
+
+#[test]
+fn a_named_process_is_not_passed_over_either() {
+    let unit = Scratch::stamped(
+        "--- index.html\n<script type=module src=index.mjs></script>\n\
+         --- index.mjs\nexport const value = 'one';",
+    );
+    let mut bot = Bot::start(unit.host(&node(), Host::Plain).arg("index.mjs"));
+    unit.edit("index.mjs", "one", "two");
+    unit.run(&format!("--pid {}", bot.pid())).exits(3).says("`--entry`");
+    assert_eq!(bot.value(), "one");
+}
