@@ -89,6 +89,7 @@ fn pack(package: &Path, destination: &Path, version: &str, mut manifest: Value) 
         Command::new("npm")
             .args(["pack", "--silent", "--pack-destination"])
             .arg(destination)
+            .stdout(std::process::Stdio::null())
             .current_dir(package),
     )
 }

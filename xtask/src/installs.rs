@@ -37,13 +37,7 @@ fn from_npm(top: &Path) -> Result<()> {
     let project = top.join("by-npm");
     fs::create_dir(&project)?;
     fs::write(project.join("package.json"), "{}")?;
-    let options = ["install", "--offline", "--no-audit", "--no-fund", "--silent"];
-    execute(
-        Command::new("npm")
-            .args(options)
-            .args(with_ending(&top.join("dist"), ".tgz")?)
-            .current_dir(&project),
-    )?;
+    npm_install(&top.join("dist"), &project)?;
     let launcher = project.join("node_modules/.bin/bump-reload");
     reloads(&launcher, &project, Some("export { hot } from 'bump-reload';\n"))?;
 
@@ -63,6 +57,12 @@ fn from_npm(top: &Path) -> Result<()> {
         "hooks must call the binary"
     );
     Ok(())
+}
+
+/// Installs the packages that `dist` has made.
+pub fn npm_install(dist: &Path, project: &Path) -> Result<()> {
+    let options = ["install", "--offline", "--no-audit", "--no-fund", "--silent"];
+    execute(Command::new("npm").args(options).args(with_ending(dist, ".tgz")?).current_dir(project))
 }
 
 fn command(program: &Path, project: &Path) -> Command {

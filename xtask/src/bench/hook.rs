@@ -1,18 +1,15 @@
 //! The Claude Code hook with nothing to say, among 20 plugins.
 
 use std::fs::{self, File};
-use std::path::Path;
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use serde_json::{Map, json};
 
-use super::{Times, WARM_UP, row_alone};
+use super::{Scratch, Times, WARM_UP, row_alone};
 
-pub fn run(tool: &Path) -> Result<()> {
-    let scratch = super::scratch()?;
-    let (home, project) = (scratch.path(), scratch.path().join("project"));
+pub fn run(scratch: &Scratch) -> Result<()> {
+    let (home, project) = (scratch.path(""), scratch.path("project"));
     super::app::write(&project)?;
     let plugin = |n| {
         (
@@ -27,8 +24,8 @@ pub fn run(tool: &Path) -> Result<()> {
     fs::write(home.join("event.json"), event.to_string())?;
     let mut times = Times::default();
     for _ in 0..WARM_UP + 200 {
-        let mut hook = Command::new(tool);
-        hook.arg("hook").env_clear().env("HOME", home).stdin(File::open(home.join("event.json"))?);
+        let mut hook = scratch.ours("project", "hook");
+        hook.stdin(File::open(home.join("event.json"))?);
         let started = Instant::now();
         let output = hook.output()?;
         times.0.push(started.elapsed());

@@ -1,31 +1,40 @@
 //! Whole commands timed beside their peers, in turns, each on its own copy of the input.
 
 mod app;
+mod commands;
 mod commit;
 mod hook;
+mod hosts;
 mod pi;
+mod scale;
+mod scratch;
 mod stamping;
+mod start;
 mod status;
 mod watch;
 
+use std::fmt::Display;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tempfile::TempDir;
-use xtask::repository;
+
+use self::scratch::Scratch;
 
 const WARM_UP: usize = 3;
 
-type Part = fn(&Path) -> Result<()>;
+type Part = fn(&Scratch) -> Result<()>;
 const PARTS: &[(&str, Part)] = &[
+    ("watch", watch::run),
+    ("start", start::run),
     ("stamping", stamping::run),
+    ("scale", scale::run),
     ("pi", pi::run),
     ("status", status::run),
     ("commit", commit::run),
-    ("watch", watch::run),
     ("hook", hook::run),
+    ("commands", commands::run),
 ];
 
 /// Runs the parts that `names` lists, or all.
@@ -34,7 +43,7 @@ pub fn run(tool: &Path, names: &[String]) -> Result<()> {
     for (_, part) in
         PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(&name.to_string()))
     {
-        part(tool)?;
+        part(&Scratch::new(tool)?)?;
     }
     println!("\nMedian, and 95th percentile in brackets.");
     Ok(())
@@ -45,28 +54,38 @@ enum Target {
     Ratio(f64),
     /// Milliseconds more than the peer.
     Extra(f64),
+    None,
+}
+
+impl Target {
+    /// The result, and how it stands to the target.
+    fn judge(self, ours: f64, peer: f64) -> [String; 2] {
+        let (result, limit, unit) = match self {
+            Self::Ratio(limit) => (ours / peer, Some(limit), "×"),
+            Self::Extra(limit) => (ours - peer, Some(limit), "ms more"),
+            Self::None => (ours / peer, None, "×"),
+        };
+        let against = limit.map(|limit| format!("{limit} ({})", outcome(result, limit)));
+        [format!("{result:.2} {unit}"), against.unwrap_or_default()]
+    }
+}
+
+fn outcome(result: f64, limit: f64) -> &'static str {
+    if result <= limit { "met" } else { "missed" }
+}
+
+fn print_row(title: &str, ours: &dyn Display, peer: &str, [result, target]: [String; 2]) {
+    println!("| {title} | {ours} | {peer} | {result} | {target} |");
 }
 
 fn row(title: &str, ours: &Times, (name, peer): (&str, &Times), target: Target) {
-    let (result, limit, unit) = match target {
-        Target::Ratio(limit) => (ours.median() / peer.median(), limit, "×"),
-        Target::Extra(limit) => (ours.median() - peer.median(), limit, "ms more"),
-    };
-    let outcome = if result <= limit { "met" } else { "missed" };
-    println!("| {title} | {ours} | {name} {peer} | {result:.2} {unit} | {limit} ({outcome}) |");
+    print_row(title, ours, &format!("{name} {peer}"), target.judge(ours.median(), peer.median()));
 }
 
 /// For work that has no peer: a limit in milliseconds.
 fn row_alone(title: &str, ours: &Times, limit: f64) {
-    let outcome = if ours.median() <= limit { "met" } else { "missed" };
-    println!("| {title} | {ours} | | | {limit} ms ({outcome}) |");
-}
-
-/// Beside the build, since the temporary folder may be in memory, where syncs cost nothing.
-fn scratch() -> Result<TempDir> {
-    let scratch = tempfile::tempdir_in(repository().join("target"))?;
-    std::fs::create_dir(scratch.path().join(".git"))?;
-    Ok(scratch)
+    let target = format!("{limit} ms ({})", outcome(ours.median(), limit));
+    print_row(title, ours, "", [String::new(), target]);
 }
 
 fn time(command: &mut Command) -> Result<Duration> {
@@ -93,7 +112,7 @@ impl Times {
     }
 }
 
-impl std::fmt::Display for Times {
+impl Display for Times {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{:.1} ms ({:.1})", self.median(), self.quantile(0.95))
     }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use xtask::{copy_folder, repository, tools};
 
-use super::{Target, Times, WARM_UP, row, time};
+use super::{Scratch, Target, Times, WARM_UP, row, time};
 
 struct Work<'a> {
     title: &'a str,
@@ -27,7 +27,7 @@ struct Contender {
     times: Times,
 }
 
-pub fn run(tool: &Path) -> Result<()> {
+pub fn run(scratch: &Scratch) -> Result<()> {
     let bridge = repository().join("test-fixtures/bridge");
     let lodash = tools::node_modules()?.join("lodash-es");
     let small = Work {
@@ -53,25 +53,17 @@ pub fn run(tool: &Path) -> Result<()> {
         Work { title: "first `bump`, lodash-es", edited: None, rounds: 15, target: 1.0, ..large };
 
     for work in [small, large, check, first] {
-        let [ours, peer] = measure(&work, tool)?;
+        let [ours, peer] = measure(&work, scratch)?;
         row(work.title, &ours.times, (peer.name, &peer.times), Target::Ratio(work.target));
     }
     Ok(())
 }
 
-fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
-    let scratch = super::scratch()?;
+fn measure(work: &Work, scratch: &Scratch) -> Result<[Contender; 2]> {
     let ast_grep = tools::native_program("@ast-grep", "ast-grep")?;
-    let ours = |command: &str, folder: &Path| {
-        let mut ours = Command::new(tool);
-        ours.arg(command)
-            .current_dir(folder)
-            .env("BUMP_RELOAD_STATE_DIR", scratch.path().join("state"));
-        ours
-    };
     let mut contenders = ["bump-reload", "ast-grep"].map(|name| Contender {
         name,
-        folder: scratch.path().join(name),
+        folder: scratch.path(name),
         times: Times::default(),
     });
     for round in 0..WARM_UP + work.rounds {
@@ -81,10 +73,10 @@ fn measure(work: &Work, tool: &Path) -> Result<[Contender; 2]> {
             let before = fs::read(folder.join(work.rewritten))?;
             let mut command = match contender.name {
                 "ast-grep" => rewrite_with(&ast_grep, folder, round),
-                _ => ours(work.command, folder),
+                _ => scratch.ours(contender.name, work.command),
             };
             if work.command == "check" && contender.name != "ast-grep" {
-                time(&mut ours("bump", folder))?;
+                time(&mut scratch.ours(contender.name, "bump"))?;
             }
             let took = time(&mut command)?;
             ensure!(

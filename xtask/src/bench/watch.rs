@@ -1,36 +1,17 @@
-//! From a save to the process answering with the new code, under `watch` and under hot-hook.
+//! From a save to the process answering with the new code, and the memory that this costs it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xtask::bot::Bot;
-use xtask::{repository, tools};
 
-use super::{Target, Times, WARM_UP, app, row};
+use super::hosts::{FLOOR, HOT, HOT_HOOK, prepare};
+use super::{Scratch, Target, Times, WARM_UP, app, print_row, row};
 
-/// Each host answers `until(VALUE)` once its extension has that value.
-const UNTIL: &str = "
-import { setTimeout as sleep } from 'node:timers/promises';
-import { serve } from './serve.mjs';
-serve(() => ({ until }));
-";
-const OURS: &str = "
-import { hot } from './bump-reload.mjs';
-let swapped = () => {};
-const extension = await hot(new URL('./app/extension.mjs', import.meta.url), { onSwap: () => setImmediate(swapped) });
-async function until(value) {
-  while (extension.current.value !== value) await new Promise((resolve) => (swapped = resolve));
-}";
-const HOT_HOOK: &str = "
-import { hot } from 'hot-hook';
-await hot.init({ root: import.meta.filename, boundaries: ['./app/extension.mjs'] });
-await import('./app/extension.mjs');
-async function until(value) {
-  while ((await import('./app/extension.mjs')).value !== value) await sleep(0);
-}";
+const RELOADS: usize = 200;
 
 struct Contender {
     leaf: PathBuf,
@@ -39,51 +20,64 @@ struct Contender {
     times: Times,
 }
 
-pub fn run(tool: &Path) -> Result<()> {
-    let scratch = super::scratch()?;
-    let node = tools::node("24")?.context("this needs Node 24")?.program;
+pub fn run(scratch: &Scratch) -> Result<()> {
     let start = |name: &str, host: &str| -> Result<Contender> {
-        let folder = scratch.path().join(name);
-        app::write(&folder.join("app"))?;
-        let command = |program: &Path| {
-            let mut command = Command::new(program);
-            command.env("BUMP_RELOAD_STATE_DIR", folder.join("state")).current_dir(&folder);
-            command
-        };
-        fs::write(folder.join("package.json"), r#"{"name": "app"}"#)?;
-        fs::write(folder.join("host.mjs"), format!("{host}{UNTIL}"))?;
-        fs::write(folder.join("bump-reload.mjs"), command(tool).arg("probe").output()?.stdout)?;
-        fs::copy(repository().join("test-fixtures/hosts/serve.mjs"), folder.join("serve.mjs"))?;
-        std::os::unix::fs::symlink(tools::node_modules()?, folder.join("node_modules"))?;
-        let watch =
-            || command(tool).args(["watch", "app", "--stamps", name]).stdout(Stdio::null()).spawn();
-        let bot = Bot::start(command(&node).arg("host.mjs"))?;
-        let watcher = (host == OURS).then(watch).transpose()?;
-        Ok(Contender {
-            leaf: folder.join("app").join(app::LEAF),
-            bot,
-            watcher,
-            times: Times::default(),
-        })
+        let bot = Bot::start(&mut prepare(scratch, name, host, "--expose-gc")?)?;
+        let mut watch = scratch.ours(name, &format!("watch app --stamps {name}"));
+        let watcher = (host == HOT).then(|| watch.stdout(Stdio::null()).spawn()).transpose()?;
+        let leaf = scratch.path(name).join("app").join(app::LEAF);
+        Ok(Contender { leaf, bot, watcher, times: Times::default() })
     };
-    let mut contenders =
-        [start("loader", OURS)?, start("source", OURS)?, start("hot-hook", HOT_HOOK)?];
-    for round in 0..WARM_UP + 60 {
-        for Contender { leaf, bot, times, .. } in &mut contenders {
+    let mut all = [
+        start("loader", HOT)?,
+        start("source", HOT)?,
+        start("hot-hook", HOT_HOOK)?,
+        start("floor", FLOOR)?,
+    ];
+    save_in_turns(&mut all, 0..WARM_UP)?;
+    let before = memory(&mut all)?;
+    save_in_turns(&mut all, WARM_UP..WARM_UP + RELOADS)?;
+    let grown: Vec<_> = (memory(&mut all)?.iter().zip(before))
+        .map(|(after, before)| (after - before) / 1024.0 / RELOADS as f64)
+        .collect();
+
+    let peer = ("hot-hook", &all[2].times);
+    for (index, name, target) in [(0, "loader", 0.5), (1, "source", 0.8)] {
+        let title = format!("save to answer under `watch`, 200 modules, {name} stamps");
+        row(&title, &all[index].times, peer, Target::Ratio(target));
+    }
+    row("the same with no tool at all: the floor", &all[3].times, peer, Target::None);
+    for (index, name) in ["loader", "source"].iter().enumerate() {
+        let (ours, peer) = (grown[index], grown[2]);
+        print_row(
+            &format!("memory per reload, {name} stamps"),
+            &format!("{ours:.0} KiB"),
+            &format!("hot-hook {peer:.0} KiB"),
+            Target::Ratio(1.1).judge(ours, peer),
+        );
+    }
+    Ok(())
+}
+
+fn save_in_turns(all: &mut [Contender], rounds: std::ops::Range<usize>) -> Result<()> {
+    for round in rounds {
+        for Contender { leaf, bot, times, .. } in &mut *all {
             // A person's saves are far apart, and hot-hook drops one that follows another at once.
-            std::thread::sleep(Duration::from_millis(if round == 0 { 500 } else { 40 }));
+            std::thread::sleep(Duration::from_millis(if round == 0 { 500 } else { 30 }));
             let started = Instant::now();
             fs::write(&leaf, app::leaf(&round.to_string()))?;
             bot.ask(&format!("until('{round}')"))?;
             times.0.push(started.elapsed());
         }
     }
-    let [loader, source, peer] = &contenders;
-    for (ours, name, target) in [(loader, "loader", 0.5), (source, "source", 0.8)] {
-        let title = format!("save to answer under `watch`, 200 modules, {name} stamps");
-        row(&title, &ours.times, ("hot-hook", &peer.times), Target::Ratio(target));
-    }
     Ok(())
+}
+
+/// Each one's resident bytes, after a full collection.
+fn memory(all: &mut [Contender]) -> Result<Vec<f64>> {
+    all.iter_mut()
+        .map(|one| Ok(one.bot.ask("gc(), gc(), process.memoryUsage.rss()")?.parse()?))
+        .collect()
 }
 
 impl Drop for Contender {
