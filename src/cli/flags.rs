@@ -121,6 +121,7 @@ impl Shared {
             is_yes: self.yes,
             inspects: false,
             is_watching: false,
+            probes: None.into(),
         }
     }
 

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 
 pub use index::Index;
 
-use crate::process::Process;
+use crate::process::{Lookout, Process};
 
 /// What a `git` process is in the middle of while the work tree cannot be trusted.
 const BUSY_COMMANDS: [&str; 12] = [
@@ -116,14 +116,14 @@ impl Repository {
 
     /// Whether a commit, merge, rebase or the like is under way. A plain commit leaves no lock
     /// while its hooks run, so the processes are looked at too.
-    pub fn is_busy(&self) -> bool {
+    pub fn is_busy(&self, lookout: &mut Lookout) -> bool {
         let is_at_work = |git: &Process| {
             let details = git.details();
             details.folder.is_some_and(|folder| folder == self.top)
                 && details.arguments.iter().any(|one| BUSY_COMMANDS.contains(&one.as_str()))
         };
         BUSY_FILES.iter().any(|name| self.git_folder.join(name).exists())
-            || Process::running(|name| name == "git").iter().any(is_at_work)
+            || lookout.find("git").iter().any(is_at_work)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Following references from the entries until the graph is whole.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use super::{Graph, Link, Loader, Module, Role, Source, Target, Treatment};
 use super::{classify, delivery, exports, package_folder, test_side, web};
 use crate::error::{Error, Result};
 use crate::project::Unit;
+use crate::tree::disk::is_within;
 
 const MAX_MODULES: usize = 200_000;
 
@@ -72,7 +72,7 @@ impl Graph {
             }
             let sources = load(&level)?;
             for source in &sources {
-                self.ids.insert(source.path.clone().into(), self.modules.len());
+                self.ids.insert(&source.path, self.modules.len());
                 let (source, links) = (Arc::clone(source), Vec::new());
                 self.modules.push(Module { source, links, role, is_loader_stamped: false });
             }
@@ -91,7 +91,7 @@ impl Graph {
     }
 
     fn unknown<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
-        let mut listed = HashSet::new();
+        let mut listed = foldhash::HashSet::default();
         paths
             .filter(|path| self.id_of(path).is_none() && listed.insert(path.as_os_str()))
             .map(Path::to_owned)
@@ -111,5 +111,5 @@ fn local_file<'a>(target: &'a Target, roots: &[&Path]) -> Option<&'a Path> {
 /// Whether `file` is below one of `roots`, and not in a package installed there.
 pub fn is_inside(file: &Path, roots: &[&Path]) -> bool {
     let package = package_folder(file);
-    roots.iter().any(|root| file.starts_with(root) && package.is_none_or(|p| root.starts_with(p)))
+    roots.iter().any(|root| is_within(file, root) && package.is_none_or(|p| root.starts_with(p)))
 }

@@ -1,29 +1,30 @@
 //! Reading, parsing and resolving files, each once and in parallel.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::language::{extension, is_page, is_script, is_source};
+use super::language::{extension, is_page, is_script, is_source, is_test};
 use super::resolve::Resolver;
 use super::source::{Format, ReferenceKind, Source, Target, asset_text};
 use super::{Code, Graph, Problem, Severity, parse, web};
 use crate::error::{Context, Result};
-use crate::tree::disk;
+use crate::tree::{ByFile, disk};
 
 #[derive(Default)]
 pub struct Loader {
     resolver: Resolver,
     /// Contents to take in place of the disk's.
     overlay: HashMap<PathBuf, Vec<u8>>,
-    sources: HashMap<OsString, Arc<Source>>,
+    sources: ByFile<Arc<Source>>,
     /// The files that were read for a browser, with nothing resolved.
-    served: HashMap<OsString, Arc<Source>>,
+    served: ByFile<Arc<Source>>,
     /// What a page names, and is not there.
     unfound: HashSet<PathBuf>,
     /// What we have written over a source, and have yet to read.
     written: HashMap<PathBuf, String>,
+    /// By folder: the tests below it.
+    tests: ByFile<Vec<PathBuf>>,
 }
 
 impl Loader {
@@ -40,25 +41,27 @@ impl Loader {
                 && !self.overlay.contains_key(&one.path)
         };
         let is_retyped = self.overlay.keys().any(|file| disk::name_of(file) == "package.json");
-        let adopted = sources
-            .filter(|_| !is_retyped)
-            .filter(is_sound)
-            .map(|one| (one.path.clone().into(), Arc::clone(one)));
-        self.sources.extend(adopted.collect::<Vec<_>>());
+        for source in sources.filter(|_| !is_retyped).filter(is_sound) {
+            self.sources.insert(&source.path, Arc::clone(source));
+        }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.sources
-            .keys()
-            .chain(self.served.keys())
-            .map(Path::new)
-            .chain(self.written.keys().map(PathBuf::as_path))
+        let written = self.written.keys().map(PathBuf::as_path);
+        self.sources.files().chain(self.served.files()).chain(written)
     }
 
     pub fn knows(&self, file: &Path) -> bool {
-        self.sources.contains_key(file.as_os_str())
-            || self.served.contains_key(file.as_os_str())
-            || self.written.contains_key(file)
+        self.sources.contains(file) || self.served.contains(file) || self.written.contains_key(file)
+    }
+
+    /// The list is kept only for a unit's root, the folders of which `watch` follows.
+    pub(super) fn tests_below(&mut self, folder: &Path, is_root: bool) -> &[PathBuf] {
+        if !is_root || !self.tests.contains(folder) {
+            let tests = disk::files_below(folder).filter(|file| is_test(file, folder));
+            self.tests.insert(folder, tests.collect());
+        }
+        self.tests.or_default(folder)
     }
 
     /// Whether an import that could not be resolved may mean this file.
@@ -76,57 +79,57 @@ impl Loader {
     }
 
     fn forget(&mut self, file: &Path) {
-        self.sources.remove(file.as_os_str());
-        self.served.remove(file.as_os_str());
+        self.sources.remove(file);
+        self.served.remove(file);
         self.written.remove(file);
     }
 
-    /// Forgets each file that has changed on disk, and all of them if one is gone. Returns whether
-    /// there was a change other than ours.
-    pub fn refresh(&mut self) -> bool {
-        let sources = self.sources.values().filter(|source| is_source(&source.path));
-        let read = sources.chain(self.served.values()).map(|one| (&one.path, &one.text, Some(one)));
-        let written = self.written.iter().map(|(file, text)| (file, text, None));
-        let known: Vec<_> = read.chain(written).collect();
-        let is_same = crate::workers::map(&known, |(file, text, source)| {
-            let bytes = disk::read(file).ok()?;
-            Some(source.map_or(bytes == text.as_bytes(), |source| source.spells(&bytes, text)))
+    /// Forgets each of `files` that has changed on disk, and all that it knows if one is gone.
+    /// Returns whether there was a change other than ours.
+    pub fn refresh(&mut self, files: &[PathBuf]) -> bool {
+        let is_same = crate::workers::map(files, |file| {
+            let source = self.sources.get(file).filter(|_| is_source(file));
+            match (source.or(self.served.get(file)), self.written.get(file)) {
+                (Some(source), _) => Some(source.spells(&disk::read(file).ok()?, &source.text)),
+                (None, Some(text)) => Some(disk::read(file).ok()? == text.as_bytes()),
+                (None, None) => Some(true),
+            }
         });
         if is_same.contains(&None) {
             *self = Self::default();
             return true;
         }
-        let changed = known.iter().zip(is_same).filter(|(_, is_same)| *is_same == Some(false));
-        let changed: Vec<_> = changed.map(|((file, ..), _)| (*file).clone()).collect();
-        changed.iter().for_each(|file| self.forget(file));
-        !changed.is_empty()
+        let changed = files.iter().zip(&is_same).filter(|(_, is_same)| **is_same == Some(false));
+        changed.for_each(|(file, _)| self.forget(file));
+        is_same.contains(&Some(false))
     }
 
     pub fn load(&mut self, paths: &[PathBuf]) -> Vec<Result<Arc<Source>>> {
-        let is_known = |path: &&PathBuf| self.sources.contains_key(path.as_os_str());
-        let new: Vec<_> = paths.iter().filter(|path| !is_known(path)).collect();
-        let mut read = crate::workers::map(&new, |path| self.read(path).map(Arc::new)).into_iter();
-        let take = |path: &PathBuf| {
-            self.sources.get(path.as_os_str()).cloned().map(Ok).or_else(|| read.next())
-        };
-        let loaded: Vec<_> = paths.iter().filter_map(take).collect();
-        for source in loaded.iter().flatten() {
-            self.written.remove(&source.path);
-            self.sources.insert(source.path.clone().into(), Arc::clone(source));
-        }
-        loaded
+        self.take_in(paths, |loader| &mut loader.sources, Self::read)
     }
 
     /// `paths` as a browser takes them.
     pub fn serve(&mut self, paths: &[PathBuf]) -> Result<Vec<Arc<Source>>> {
-        let is_known = |path: &&PathBuf| self.served.contains_key(path.as_os_str());
-        let new: Vec<_> = paths.iter().filter(|path| !is_known(path)).collect();
-        for source in crate::workers::map(&new, |path| self.read_for_browser(path)) {
-            let source = source?;
+        self.take_in(paths, |loader| &mut loader.served, Self::read_for_browser)
+            .into_iter()
+            .collect()
+    }
+
+    fn take_in(
+        &mut self,
+        paths: &[PathBuf],
+        known: fn(&mut Self) -> &mut ByFile<Arc<Source>>,
+        read: fn(&Self, &Path) -> Result<Source>,
+    ) -> Vec<Result<Arc<Source>>> {
+        let found: Vec<_> = paths.iter().map(|path| known(self).get(path).cloned()).collect();
+        let new: Vec<_> = paths.iter().zip(&found).filter(|(_, found)| found.is_none()).collect();
+        let new = crate::workers::map(&new, |(path, _)| read(self, path).map(Arc::new));
+        for source in new.iter().flatten() {
             self.written.remove(&source.path);
-            self.served.insert(source.path.clone().into(), Arc::new(source));
+            known(self).insert(&source.path, Arc::clone(source));
         }
-        Ok(paths.iter().map(|path| Arc::clone(&self.served[path.as_os_str()])).collect())
+        let mut new = new.into_iter();
+        found.into_iter().filter_map(|found| found.map(Ok).or_else(|| new.next())).collect()
     }
 
     /// The file that a page means by `named`, without symlinks.

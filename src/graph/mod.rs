@@ -15,8 +15,6 @@ mod source;
 mod test_side;
 mod web;
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,6 +27,7 @@ pub use source::{Computed, Format, Reference, ReferenceKind, Source, Target};
 pub use web::stray_stamps;
 
 use crate::project::Unit;
+use crate::tree::ByFile;
 
 pub type ModuleId = usize;
 
@@ -37,8 +36,7 @@ pub struct Graph {
     pub modules: Vec<Module>,
     /// What the units' own modules have wrong. Tests add nothing to it.
     pub problems: Vec<Problem>,
-    /// Keyed by `OsString`, which hashes much faster than a path does.
-    ids: HashMap<OsString, ModuleId>,
+    ids: ByFile<ModuleId>,
 }
 
 pub struct Module {
@@ -107,7 +105,7 @@ pub enum Treatment {
 
 impl Graph {
     pub fn id_of(&self, path: &Path) -> Option<ModuleId> {
-        self.ids.get(path.as_os_str()).copied()
+        self.ids.get(path).copied()
     }
 
     /// The module at `path`, unless only tests reach it.

@@ -1,16 +1,17 @@
 //! Specifiers to files, as Node resolves them.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, RwLock};
 
+use memchr::memmem::Finder;
 use oxc_resolver::ResolveOptions;
 use url::Url;
 
 use super::language::extension;
 use super::source::{Format, ReferenceKind, Target};
+use crate::tree::ByFile;
 use crate::tree::disk::{self, folder_of, name_of};
 
 pub struct Resolver {
@@ -169,7 +170,8 @@ pub fn file_named_by(importer: &Path, specifier: &str) -> Option<PathBuf> {
 
 /// The folder of the installed package that holds `file`, if one does.
 pub fn package_folder(file: &Path) -> Option<&Path> {
-    memchr::memmem::find(file.as_os_str().as_encoded_bytes(), b"/node_modules/")?;
+    static STORE: LazyLock<Finder> = LazyLock::new(|| Finder::new("/node_modules/"));
+    STORE.find(file.as_os_str().as_encoded_bytes())?;
     let is_store = |folder: &Path| name_of(folder) == "node_modules";
     file.ancestors().find(|folder| {
         let parent = folder_of(folder);
@@ -230,15 +232,15 @@ fn package_resolver(condition: &str) -> oxc_resolver::Resolver {
 }
 
 #[derive(Default)]
-struct Memo<T>(RwLock<HashMap<OsString, T>>);
+struct Memo<T>(RwLock<ByFile<T>>);
 
 impl<T: Clone> Memo<T> {
     fn get(&self, key: &Path, compute: impl FnOnce() -> T) -> T {
-        if let Some(known) = self.0.read().expect("no holder panics").get(key.as_os_str()) {
+        if let Some(known) = self.0.read().expect("no holder panics").get(key) {
             return known.clone();
         }
         let value = compute();
-        self.0.write().expect("no holder panics").insert(key.into(), value.clone());
+        self.0.write().expect("no holder panics").insert(key, value.clone());
         value
     }
 }

@@ -35,6 +35,9 @@ pub struct Source {
     pub has_unknown_exports: bool,
     /// Where a page has an `integrity` hash of it.
     pub sealed_at: Option<Place>,
+    /// The digest of its text, once that is known to hold no stamp of ours.
+    pub bare_digest: OnceLock<[u8; 32]>,
+    pub(super) hash: OnceLock<String>,
     pub(super) line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -160,9 +163,19 @@ impl Source {
         self.format != Format::Opaque || self.is_unparsed()
     }
 
+    /// The hash of `text`, which a plan has given to this file. That of its own text is kept.
+    pub fn hash_of(&self, text: &str) -> Cow<'_, str> {
+        let hash = || crate::tree::hash(text.as_bytes());
+        match std::ptr::eq(text, self.text.as_str()) {
+            true => self.hash.get_or_init(hash).into(),
+            false => hash().into(),
+        }
+    }
+
     /// Whether `bytes` are this file with that text.
     pub fn spells(&self, bytes: &[u8], text: &str) -> bool {
         match self.format {
+            _ if bytes == text.as_bytes() => true,
             Format::Asset => asset_text(bytes) == text,
             _ => String::from_utf8_lossy(bytes) == text,
         }

@@ -6,17 +6,17 @@ use petgraph::unionfind::UnionFind;
 
 use super::classify::can_carry_stamp;
 use super::link::is_inside;
-use super::{Graph, Loader, ModuleId, Role, Treatment, is_test};
+use super::{Graph, Loader, ModuleId, Role, Treatment};
 use crate::error::Result;
 use crate::stamp::specifier;
-use crate::tree::disk;
 
 /// Adds the tests below `folder` and their helpers. One that cannot be read is passed over.
 pub fn add(graph: &mut Graph, loader: &mut Loader, folder: &Path, roots: &[&Path]) -> Result<()> {
     let mut folders = vec![folder];
     folders.extend(roots.iter().filter(|root| !root.starts_with(folder)));
-    let mut tests: Vec<_> = (folders.iter())
-        .flat_map(|folder| disk::files_below(folder).filter(|file| is_test(file, folder)))
+    let mut tests: Vec<_> = folders
+        .iter()
+        .flat_map(|folder| loader.tests_below(folder, roots.contains(folder)).to_vec())
         .collect();
     tests.sort();
 

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::act::Action;
+use super::changes::changed_file;
 use super::consumer::Consumer;
 use super::consumers::Consumers;
 use super::files::Files;
 use super::observe::{self, Observer, Outcome};
 use super::restart::Restarter;
 use super::restart_plan::{Answers, Hold, Restarts, would_help};
-use super::round::changed_file;
 use super::send::send;
 use super::{Inspect, Job};
 use crate::error::Result;
@@ -127,7 +127,9 @@ impl<'a> Apply<'a> {
             restart.members.iter().for_each(|&index| self.actions[index] = Action::default());
         }
         send(consumers, &self.actions, self.live)?;
-        let mut outcomes = Observer::new(consumers, &expected, self.live).verdicts()?;
+        let mut observer = Observer::new(consumers, &expected, self.live);
+        let mut outcomes = observer.verdicts()?;
+        let superseded = observer.superseded_by();
 
         for consumer in consumers.list.iter().filter(|_| self.job.inspects) {
             let is_open =
@@ -152,7 +154,10 @@ impl<'a> Apply<'a> {
             |one: &Outcome| matches!(one.applied.verdict, Verdict::Failed | Verdict::Pending);
         let again = match outcomes.iter().any(is_final) {
             true => None,
-            false => interrupted.or(hidden).or_else(|| changed_file(graph, Some(self.plan))),
+            false => interrupted
+                .or(hidden)
+                .or(superseded)
+                .or_else(|| changed_file(graph, Some(self.plan))),
         };
         Ok((outcomes.into_iter().map(|one| (one.unit, one.applied)).collect(), again))
     }

@@ -1,5 +1,6 @@
 //! One process that has loaded one unit, and what this run has done to it.
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use super::act::Obstacle;
@@ -23,6 +24,7 @@ pub struct Consumer {
     pub failure: Option<Failure>,
     /// It was found only after the reloads went out.
     pub is_newcomer: bool,
+    pub(super) is_ancestor: OnceCell<bool>,
 }
 
 pub enum Witness {
@@ -72,6 +74,6 @@ impl Consumer {
 
     /// It started this command, and may be unable to do anything until the command ends.
     pub fn is_ancestor(&self) -> bool {
-        Process::current().descends_from(&self.process)
+        *self.is_ancestor.get_or_init(|| Process::current().descends_from(&self.process))
     }
 }

@@ -41,9 +41,36 @@ pub struct Consumers<'a> {
     required: Vec<bool>,
 }
 
+/// What one round hands on to the next, since a journal grows with each reload.
+pub struct Probes {
+    registry: Registry,
+    main_graphs: HashMap<usize, Option<Graph>>,
+}
+
+impl Probes {
+    pub fn new(state: &State) -> Self {
+        Self { registry: Registry::new(state.probes()), main_graphs: HashMap::new() }
+    }
+
+    /// `None` where one has ended, or its journal was replaced.
+    pub fn caught_up(mut self) -> Option<Self> {
+        self.registry.is_intact().then(|| self.registry.refresh()).map(|_| self)
+    }
+}
+
 impl<'a> Consumers<'a> {
     /// With `live`, hosts and supervisors are asked too, which may take seconds.
     pub fn find(
+        selection: &'a Selection,
+        graph: &'a Graph,
+        state: &'a State,
+        live: Option<&Live>,
+    ) -> Self {
+        Self::among(Probes::new(state), selection, graph, state, live)
+    }
+
+    pub fn among(
+        Probes { registry, main_graphs }: Probes,
         selection: &'a Selection,
         graph: &'a Graph,
         state: &'a State,
@@ -56,14 +83,14 @@ impl<'a> Consumers<'a> {
             graph,
             state,
             files: Files::default(),
-            registry: Registry::new(state.probes()),
+            registry,
             list: Vec::new(),
             notes: vec![Vec::new(); count],
             unreadable: None,
             entry_texts: unprobed::entry_texts(graph, &Files::default(), SystemTime::now()),
             history: OnceCell::new(),
             named: vec![Vec::new(); count],
-            main_graphs: HashMap::new(),
+            main_graphs,
             importers: OnceCell::new(),
             required: graph
                 .reach(entries.filter_map(|entry| graph.id_of(entry)), |module, link| {
@@ -72,6 +99,10 @@ impl<'a> Consumers<'a> {
         };
         (0..count).for_each(|unit| consumers.search(unit, live));
         consumers
+    }
+
+    pub fn into_probes(self) -> Probes {
+        Probes { registry: self.registry, main_graphs: self.main_graphs }
     }
 
     pub fn unit(&self, consumer: &Consumer) -> &'a Unit {
@@ -116,10 +147,10 @@ impl<'a> Consumers<'a> {
 
     /// Reads the evidence again, and returns whether it changed.
     pub fn refresh(&mut self) -> bool {
-        let mut has_changed = self.registry.refresh();
-        if has_changed {
-            (0..self.selection.units.len()).for_each(|unit| self.find_probed(unit, true));
-        }
+        let grown = self.registry.refresh();
+        (0..self.selection.units.len()).for_each(|unit| self.find_probed(unit, &grown, true));
+        let mut probes = self.list.iter().filter_map(Consumer::probe_index);
+        let mut has_changed = probes.any(|index| grown.contains(&index));
         for consumer in &mut self.list {
             if let Witness::Files { state_file, .. } = &mut consumer.witness {
                 let now = read_state_file(&self.selection.units[consumer.unit]);
@@ -145,7 +176,7 @@ impl<'a> Consumers<'a> {
                         self.graph.path(module),
                         stamp,
                         !self.required[module],
-                        || crate::tree::hash(text.as_bytes()),
+                        &self.graph.modules[module].source.hash_of(text),
                     )
             }
             None => self.unprobed_evidence(consumer).is_some_and(|evidence| {

@@ -57,7 +57,7 @@ impl Consumers<'_> {
         if let Err(error) = self.find_named(unit) {
             self.unreadable.get_or_insert(error);
         }
-        self.find_probed(unit, false);
+        self.find_probed(unit, &Vec::from_iter(0..self.registry.probes.len()), false);
         let settings = &self.selection.units[unit];
         let live = live.filter(|_| self.selection.is_chosen[unit]);
         if live.is_some() && self.named[unit].is_empty() && settings.reload.pids.is_empty() {
@@ -136,8 +136,8 @@ impl Consumers<'_> {
         }
     }
 
-    pub(super) fn find_probed(&mut self, unit: usize, is_newcomer: bool) {
-        for index in 0..self.registry.probes.len() {
+    pub(super) fn find_probed(&mut self, unit: usize, probes: &[usize], is_newcomer: bool) {
+        for &index in probes {
             let probe = &self.registry.probes[index];
             let is_known = |known: &Consumer| {
                 known.unit == unit
@@ -261,7 +261,7 @@ impl Consumers<'_> {
         let settings = &self.selection.units[unit];
         let (record, state_file) =
             (self.state.record(&process, settings), read_state_file(settings));
-        let relinked = relinked(&process, settings, &self.files);
+        let relinked = relinked(&process, &process.details(), settings, &self.files);
         self.push(
             unit,
             process,
@@ -281,6 +281,7 @@ impl Consumers<'_> {
             obstacle: None,
             failure: None,
             is_newcomer,
+            is_ancestor: Default::default(),
         });
     }
 }

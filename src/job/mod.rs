@@ -2,6 +2,7 @@
 
 mod act;
 mod apply;
+mod changes;
 pub mod check;
 mod consumer;
 mod consumers;

@@ -1,12 +1,13 @@
 //! After the reloads have gone out: waiting for evidence, watching for a crash, and the verdicts.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::changes::changed_by_news;
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
-use super::round::changed_file;
 use crate::error::Result;
 use crate::host::command;
 use crate::probe::{Request, Way};
@@ -43,7 +44,7 @@ pub struct Observer<'a, 'b> {
     /// One for each consumer.
     assessments: Vec<Assessment>,
     only: Option<Vec<Process>>,
-    is_superseded: Cell<bool>,
+    superseded_by: OnceCell<PathBuf>,
 }
 
 impl<'a, 'b> Observer<'a, 'b> {
@@ -55,7 +56,7 @@ impl<'a, 'b> Observer<'a, 'b> {
             began: Instant::now(),
             assessments: Vec::new(),
             only: None,
-            is_superseded: Cell::new(false),
+            superseded_by: OnceCell::new(),
         };
         observer.assess();
         observer
@@ -66,23 +67,31 @@ impl<'a, 'b> Observer<'a, 'b> {
     }
 
     /// The verdicts of the chosen units' consumers.
-    pub fn verdicts(mut self) -> Result<Vec<Outcome>> {
+    pub fn verdicts(&mut self) -> Result<Vec<Outcome>> {
         self.poll_while("waiting for", Self::is_expected_to_change);
         let settled = Instant::now();
-
+        // Asked now, so that the next save need not wait for an answer.
+        let mut answered: Vec<_> = self.chosen().filter(|_| self.live.has_watcher()).collect();
+        answered.retain(|&index| {
+            self.consumers.list[index].probe_index().is_some()
+                && self.is_watched(index, settled)
+                && self.consumers.answers(index, SHORT_PING)
+        });
         self.poll_while("watching", |this, index| {
-            this.is_watched(index, settled) && !this.is_superseded()
+            !this.is_superseded() && this.is_watched(index, settled)
         });
         self.poll_while("waiting for", Self::is_expected_to_change);
 
         let indexes: Vec<_> = self.chosen().collect();
         let mut findings = Vec::new();
         for &index in &indexes {
-            let is_busy = self.is_busy(index);
+            let has_answered = self.superseded_by.get().is_some() && answered.contains(&index);
+            let is_busy = !has_answered && self.is_busy(index);
             findings.push((is_busy, self.verify(index, is_busy)?));
         }
-        self.consumers.refresh();
-        self.assess();
+        if self.consumers.refresh() || self.superseded_by.get().is_none() {
+            self.assess();
+        }
         // One that appeared in this last moment has had no ping, so it can be nothing but unproven.
         findings.resize_with(self.chosen().count(), || (true, None));
 
@@ -208,9 +217,14 @@ impl<'a, 'b> Observer<'a, 'b> {
 
     /// Under `watch`, the next save does not wait for the watch for a crash to end.
     fn is_superseded(&self) -> bool {
-        let has_changed = || changed_file(self.expected.graph, Some(self.expected.plan)).is_some();
-        self.is_superseded.set(self.is_superseded.get() || self.live.take_nudge() && has_changed());
-        self.is_superseded.get()
+        let saved = changed_by_news(self.expected.graph, self.expected.plan, self.live);
+        saved.map(|file| self.superseded_by.set(file));
+        self.superseded_by.get().is_some()
+    }
+
+    /// The file whose save ended that watch.
+    pub fn superseded_by(self) -> Option<PathBuf> {
+        self.superseded_by.into_inner()
     }
 
     /// A process is watched after an action, and until it has been up for that long.

@@ -45,11 +45,13 @@ pub fn compile(
 }
 
 fn is_new_to(consumers: &Consumers, consumer: &Consumer, source: &Source) -> bool {
-    let hash = crate::tree::hash(source.text.as_bytes());
+    let hash = source.hash_of(&source.text);
     let has_run = match &consumer.witness {
-        Witness::Probe { index, .. } => (consumers.registry.probes[*index].journal)
-            .instances_of(&source.path)
-            .any(|(_, instance)| !instance.is_unfinished && instance.hash.as_ref() == Some(&hash)),
+        Witness::Probe { index, .. } => {
+            (consumers.registry.probes[*index].journal).instances_of(&source.path).any(
+                |(_, instance)| !instance.is_unfinished && instance.hash.as_deref() == Some(&hash),
+            )
+        }
         Witness::Files { record, .. } | Witness::Host { record, .. } => {
             record.held_file(&source.path).is_some_and(|held| held.hash == hash)
         }

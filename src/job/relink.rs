@@ -5,13 +5,17 @@ use std::path::{Path, PathBuf};
 
 use super::consumer::Consumer;
 use super::consumers::Consumers;
-use crate::process::Process;
+use crate::process::{Details, Process};
 use crate::project::Unit;
 use crate::verdict::{Disk, Likeness};
 
 /// A path of the process, or of our command line, that has been pointed into the unit since its start.
-pub fn relinked(process: &Process, unit: &Unit, disk: &dyn Disk) -> Option<PathBuf> {
-    let details = process.details();
+pub fn relinked(
+    process: &Process,
+    details: &Details,
+    unit: &Unit,
+    disk: &dyn Disk,
+) -> Option<PathBuf> {
     let theirs = details.paths().chain(details.variable("PWD").map(PathBuf::from));
     let mut paths = theirs.chain(unit.reload.paths.iter().cloned());
     paths.find(|path| leads_here_anew(path, process, unit, disk))
@@ -27,11 +31,11 @@ impl Consumers<'_> {
     /// Whether the probe's process may run the former target of a link to the unit. One that was
     /// started in the link's folder by a supervisor shows only by running a neighbouring release.
     pub(super) fn may_be_left_behind(&self, unit: &Unit, index: usize) -> bool {
-        let process = &self.registry.probes[index].process;
+        let probe = &self.registry.probes[index];
         self.root_of_copy(unit, index).is_some_and(|former| {
             self.came_by_link(unit, index, &former)
                 || former.parent() == unit.root.parent()
-                    && relinked(process, unit, &self.files).is_some()
+                    && relinked(&probe.process, probe.details(), unit, &self.files).is_some()
         })
     }
 
@@ -48,7 +52,7 @@ impl Consumers<'_> {
 
     fn came_by_link(&self, unit: &Unit, index: usize, former: &Path) -> bool {
         let probe = &self.registry.probes[index];
-        let details = probe.process.details();
+        let details = probe.details();
         let is_there =
             |real: &Option<PathBuf>| real.as_ref().is_some_and(|r| r.starts_with(former));
         let arguments = details.paths().filter(|_| is_there(&probe.journal.main));

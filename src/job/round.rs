@@ -6,11 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use super::act::Action;
 use super::apply::{Apply, Memory};
-use super::consumers::Consumers;
+use super::changes::{changed_file, save_begun};
+use super::consumers::{Consumers, Probes};
 use super::files::Files;
 use super::{Job, label, precheck};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Problem, Role, Severity, marked};
+use crate::graph::{Graph, Problem, Severity};
 use crate::project::Selection;
 use crate::report::{Live, Section};
 use crate::stamp::{Candidate, Mode, Plan, audit};
@@ -47,30 +48,49 @@ impl Round<'_> {
             return Ok(self.save_under_way());
         }
         let asks = job.reloads.then_some(self.live);
-        let mut consumers = Consumers::find(self.selection, graph, self.state, asks);
+        let probes = job.probes.take().and_then(Probes::caught_up);
+        let probes = probes.unwrap_or_else(|| Probes::new(self.state));
+        let mut consumers = Consumers::among(probes, self.selection, graph, self.state, asks);
+        let unsettled = self.bring_up(&mut consumers, mode, memory, &shelf);
+        job.probes.set(Some(consumers.into_probes()));
+        unsettled
+    }
+
+    fn bring_up(
+        &mut self,
+        consumers: &mut Consumers,
+        mode: &Mode,
+        memory: &mut Memory,
+        shelf: &Shelf,
+    ) -> Result<Option<PathBuf>> {
+        let (graph, job) = (self.graph, self.job);
         if let Some(error) = consumers.unreadable.take().filter(|_| job.reloads) {
             return Err(error);
         }
-        let (plan, actions) = self.plan(mode, &consumers)?;
+        let (plan, actions) = self.plan(mode, consumers)?;
         plan.refuse_broken_seals(graph)?;
-        refuse_unloadable_stamps(&consumers, &plan)?;
+        refuse_unloadable_stamps(consumers, &plan)?;
         if let Mode::Label(label) = mode {
             label::refuse_reuse(label, self.selection, graph, &plan, self.state)?;
         }
         let apply = Apply::new(job, &consumers, &plan, actions, self.live);
-        let targets = apply.targets(&consumers);
+        let targets = apply.targets(consumers);
+        // Starting a runtime takes longer than all the rest, and `hot()` survives broken code.
+        let at_risk = if job.is_watching { apply.at_risk(consumers) } else { targets.clone() };
+        let has_checks = self.selection.chosen().any(|unit| !unit.checks.is_empty());
+        // Then the events stand in for reading every file again before the reload, though not after it.
+        let is_hurried =
+            job.is_watching && !targets.is_empty() && at_risk.is_empty() && !has_checks;
         if job.reloads {
             self.section.add_problems(consumers.second_instances());
-            // Starting a runtime takes longer than all the rest, and `hot()` survives broken code.
-            let at_risk = if job.is_watching { apply.at_risk(&consumers) } else { targets.clone() };
-            self.section.add_problems(precheck::compile(&consumers, &at_risk, self.live)?);
+            self.section.add_problems(precheck::compile(consumers, &at_risk, self.live)?);
         }
         if job.is_dry_run && !self.section.has_errors() {
             self.section.set_stamped(self.selection, graph, &plan, true);
             if job.reloads {
                 self.section.set_applied(
                     self.selection,
-                    apply.planned(&consumers),
+                    apply.planned(consumers),
                     &consumers.notes,
                 );
             }
@@ -79,20 +99,17 @@ impl Round<'_> {
 
         // Tests would fail on a module that loads twice, so such stamps are mended first.
         let has_work = job.reloads && (!targets.is_empty() || plan.edits().next().is_some());
-        let checks_come_last = has_work && audit::has_split(graph);
+        let checks_come_last = has_work && has_checks && audit::has_split(graph);
         if has_work && !checks_come_last {
             self.run_checks()?;
         }
-        let changed = has_work.then(|| changed_file(graph, None)).flatten();
+        let changed = (has_work && !is_hurried).then(|| changed_file(graph, None)).flatten();
+        let changed = changed.or_else(|| has_work.then(|| save_begun(graph, self.live)).flatten());
         if changed.is_some() || self.section.has_errors() {
             return Ok(changed);
         }
-        // A save may have begun, and left a file empty that has been read so.
-        if has_work && self.live.take_nudge() {
-            return Ok(Some(self.selection.folder.clone()));
-        }
         if let Outcome::Raced(file) =
-            write_plan(graph, &plan, &self.selection.folder, self.state, &shelf)?
+            write_plan(graph, &plan, &self.selection.folder, self.state, shelf)?
         {
             return Ok(Some(file));
         }
@@ -111,12 +128,12 @@ impl Round<'_> {
         if checks_come_last {
             self.run_checks()?;
         }
-        let changed = changed_file(graph, Some(&plan));
+        let changed = (!is_hurried).then(|| changed_file(graph, Some(&plan))).flatten();
         if changed.is_some() || self.section.has_errors() || !job.reloads {
             return Ok(changed);
         }
 
-        let (verdicts, changed) = apply.run(&mut consumers, memory)?;
+        let (verdicts, changed) = apply.run(consumers, memory)?;
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
         self.section.add_problems(consumers.side_effects());
         Ok(changed)
@@ -128,8 +145,7 @@ impl Round<'_> {
         if self.job.is_watching && sources.any(|one| one.was_read() && one.text.is_empty()) {
             std::thread::sleep(EVENT_LAG);
         }
-        changed_file(self.graph, None)
-            .or_else(|| self.live.take_nudge().then(|| self.selection.folder.clone()))
+        changed_file(self.graph, None).or_else(|| save_begun(self.graph, self.live))
     }
 
     /// The plan, and an action for each consumer.
@@ -241,17 +257,4 @@ fn choose_actions(consumers: &Consumers, expected: &Expected) -> Vec<Action> {
         Action::choose(consumers, consumer, &consumers.assess(consumer, expected), expected)
     };
     consumers.list.iter().map(choose).collect()
-}
-
-/// A module that no longer holds what was read, or what `written` put there.
-pub(super) fn changed_file(graph: &Graph, written: Option<&Plan>) -> Option<PathBuf> {
-    let has_changed = |&id: &usize| {
-        let module = &graph.modules[id];
-        let text = written.map_or(module.source.text.as_str(), |plan| plan.text(graph, id));
-        module.source.was_read()
-            && module.role != Role::Test
-            && !disk::read(&module.source.path).is_ok_and(|now| module.source.spells(&now, text))
-    };
-    let changed = crate::workers::map(&Vec::from_iter(0..graph.modules.len()), has_changed);
-    marked(&changed).next().map(|id| graph.path(id).to_owned())
 }

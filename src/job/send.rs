@@ -72,8 +72,10 @@ fn begin(consumers: &mut Consumers, index: usize, action: &Action) {
             let probe = &consumers.registry.probes[*index];
             *asked_at = Some(probe.journal.position);
             let stamps = (!action.stamps.is_empty()).then_some(&action.stamps);
-            let mut handles = action.handles.iter().map(|&handle| Request::Reload { handle });
-            let sent = stamps.map_or(Ok(()), |stamps| probe.add_stamps(stamps));
+            let mut handles =
+                action.handles.iter().map(|&handle| Request::Reload { handle, stamps });
+            let for_host = stamps.filter(|_| action.host.is_some());
+            let sent = for_host.map_or(Ok(()), |stamps| probe.add_stamps(stamps));
             let sent = sent.and_then(|()| handles.try_for_each(|request| probe.send(&request)));
             if let Err(cause) = sent {
                 not_sent(consumer, &cause.to_string());

@@ -119,7 +119,7 @@ fn keep_in_step(
         if write_plan(&graph, &plan, &selection.folder, state, &shelf)? == Outcome::Written {
             return Ok(());
         }
-        loader.refresh();
+        *loader = Loader::default();
     }
     Err(Error::new("the files keep changing")
         .help("commit again when the save is done; none of it was lost"))

@@ -1,10 +1,11 @@
 //! The job that writes. It starts over when a file is saved meanwhile, so that its report is about
 //! what is on disk.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::apply::Memory;
-use super::consumers::Consumers;
+use super::consumers::{Consumers, Probes};
 use super::round::Round;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Loader};
@@ -27,6 +28,7 @@ pub struct Job {
     pub inspects: bool,
     /// It leaves the next round to `watch`, which knows when a save is complete.
     pub is_watching: bool,
+    pub probes: Cell<Option<Probes>>,
 }
 
 impl Job {
@@ -54,7 +56,7 @@ impl Job {
             let unsettled = round.run(&mode, &mut memory)?;
             round.written.into_iter().for_each(|(file, text)| loader.note_written(file, text));
             let mut section = round.section;
-            section.is_unsettled = unsettled.is_some();
+            section.unsettled.clone_from(&unsettled);
             section.add_earlier(std::mem::take(&mut earlier));
             let Some(file) = unsettled.filter(|_| !self.is_watching) else { return Ok(section) };
             if number >= MIN_ROUNDS && began.elapsed() > PATIENCE {

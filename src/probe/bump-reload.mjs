@@ -3,15 +3,17 @@
 // It records which bytes this process evaluates, and takes reload requests on a Unix socket.
 // It judges nothing: the tool reads the journal and decides.
 
-import { createHash } from "node:crypto";
-import fs from "node:fs";
 import nodeModule from "node:module";
-import net from "node:net";
-import os from "node:os";
-import path from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { types } from "node:util";
-import { MessageChannel, threadId } from "node:worker_threads";
+
+// Importing a built-in loads all that it could ever need, which would show in the start-up time.
+const require = nodeModule.createRequire(import.meta.url);
+const crypto = require("node:crypto");
+const fs = require("node:fs");
+const net = require("node:net");
+const path = require("node:path");
+const { fileURLToPath, pathToFileURL } = require("node:url");
+const { types } = require("node:util");
+const { MessageChannel, threadId } = require("node:worker_threads");
 
 const PROTOCOL = 1;
 const SHARED = Symbol.for("bump-reload");
@@ -26,7 +28,7 @@ const REGISTRATION_CHECK_MS = 2000;
  */
 
 /**
- * @typedef {{ fs: typeof fs, createHash: typeof createHash }} Builtins
+ * @typedef {{ fs: typeof fs, crypto: typeof crypto }} Builtins
  * @typedef {ReturnType<typeof createTracer>} Tracer
  * @typedef {object} Request
  * @property {string} [request]
@@ -60,7 +62,7 @@ export function hot(url, options = {}) {
  * @param {{ shared: Int32Array, self: string }} settings
  *   `shared` holds the journal's descriptor, and then 1 if an event was lost.
  */
-function createTracer({ fs, createHash }, { shared, self }) {
+function createTracer({ fs, crypto }, { shared, self }) {
   /** @type {Map<string, Map<string, string>>} Importer to imported file to its latest import. */
   const imports = new Map();
   const tables = {
@@ -72,7 +74,8 @@ function createTracer({ fs, createHash }, { shared, self }) {
   /** @param {string} url */
   const fileOf = (url) => url.replace(/[?#].*/s, "");
   /** @param {Uint8Array} bytes */
-  const hashOf = (bytes) => createHash("sha256").update(bytes).digest("hex");
+  const hashOf = (bytes) =>
+    crypto.hash?.("sha256", bytes) ?? crypto.createHash("sha256").update(bytes).digest("hex");
 
   /** @param {object} event */
   function record(event) {
@@ -269,11 +272,11 @@ function wrapRequire(tracer) {
 function hookOlderNode(tracer, settings) {
   const hooks = `
     import fs from "node:fs";
-    import { createHash } from "node:crypto";
+    import crypto from "node:crypto";
     import { receiveMessageOnPort } from "node:worker_threads";
     let tracer, port;
     export function initialize(data) {
-      tracer = (${createTracer})({ fs, createHash }, data);
+      tracer = (${createTracer})({ fs, crypto }, data);
       port = data.port;
     }
     export async function resolve(specifier, context, next) {
@@ -427,7 +430,8 @@ function absorbEcho(error) {
 
 /** The folder in which probes register, once it is known to be ours alone. */
 function privateFolder() {
-  const byDefault = () => path.join(os.homedir(), ".local/state/bump-reload");
+  const home = () => process.env.HOME || require("node:os").homedir();
+  const byDefault = () => path.join(home(), ".local/state/bump-reload");
   const folder = path.resolve(process.env.BUMP_RELOAD_STATE_DIR || byDefault(), "probes");
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 });
   for (const { uid, mode } of [fs.statSync(folder), fs.statSync(path.dirname(folder))]) {
@@ -524,8 +528,7 @@ function startTracing(onRequest) {
   const shared = new Int32Array(new SharedArrayBuffer(8));
   const self = import.meta.url.replace(/[?#].*/s, "");
   const settings = { shared, self };
-  const tracer = createTracer({ fs, createHash }, settings);
-  const require = nodeModule.createRequire(import.meta.url);
+  const tracer = createTracer({ fs, crypto }, settings);
   const main = threadId === 0 ? attempt(() => require.resolve(process.argv[1])) : undefined;
   const header = {
     protocol: PROTOCOL,

@@ -1,15 +1,18 @@
 //! The living probes in the state folder: `PID-THREAD.journal`, each with its `.sock`.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Seek};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Journal, Request, socket};
-use crate::process::{self, Process};
+use crate::process::{self, Details, Process};
 use crate::tree::disk::{self, name_of};
 
+const READ_BYTES: usize = 64 << 10;
 const STAMPS_LIMIT: Duration = Duration::from_millis(200);
 
 pub struct Registry {
@@ -27,8 +30,9 @@ pub struct Probe {
     pub is_confirmed: bool,
     pub journal: Journal,
     socket: PathBuf,
-    file: File,
+    file: BufReader<File>,
     partial_line: Vec<u8>,
+    details: OnceCell<Details>,
 }
 
 impl Registry {
@@ -38,8 +42,12 @@ impl Registry {
         registry
     }
 
-    /// Takes in new probes and new events, and returns whether there were any.
-    pub fn refresh(&mut self) -> bool {
+    pub fn is_intact(&self) -> bool {
+        self.probes.iter().all(Probe::is_intact)
+    }
+
+    /// Takes in new probes and new events, and returns the probes that had any.
+    pub fn refresh(&mut self) -> Vec<usize> {
         for path in disk::children(&self.folder) {
             let Some((pid, thread)) = parse_name(&path) else { continue };
             let Some(process) = Process::find(pid) else {
@@ -54,7 +62,7 @@ impl Registry {
                 self.probes.push(probe);
             }
         }
-        self.probes.iter_mut().map(Probe::catch_up).filter(|grew| *grew).count() > 0
+        (0..self.probes.len()).filter(|&index| self.probes[index].catch_up()).collect()
     }
 }
 
@@ -74,20 +82,41 @@ impl Probe {
             Err(_) if thread != 0 || !process.existed_at(metadata.modified().ok()?) => return None,
             Err(_) => false,
         };
-        let (journal, partial_line) = Default::default();
-        Some(Self { process, thread, is_confirmed, journal, socket, file, partial_line })
+        let (journal, partial_line, details) = Default::default();
+        let file = BufReader::with_capacity(READ_BYTES, file);
+        Some(Self { process, thread, is_confirmed, journal, socket, file, partial_line, details })
     }
 
     fn catch_up(&mut self) -> bool {
         let before = self.journal.position;
-        if let Err(cause) = self.file.read_to_end(&mut self.partial_line) {
-            self.journal.damage = Some(format!("its probe's journal cannot be read: {cause}"));
+        loop {
+            match self.file.read_until(b'\n', &mut self.partial_line) {
+                Ok(_) if self.partial_line.ends_with(b"\n") => {
+                    self.journal.add_line(&self.partial_line);
+                    self.partial_line.clear();
+                }
+                Ok(_) => break,
+                Err(cause) => {
+                    self.journal.damage =
+                        Some(format!("its probe's journal cannot be read: {cause}"));
+                    break;
+                }
+            }
         }
-        let whole = memchr::memrchr(b'\n', &self.partial_line).map_or(0, |end| end + 1);
-        let lines = self.partial_line[..whole].split_inclusive(|&byte| byte == b'\n');
-        lines.for_each(|line| self.journal.add_line(line));
-        self.partial_line.drain(..whole);
         self.journal.position > before
+    }
+
+    /// Whether reading on gives what reading afresh would.
+    fn is_intact(&self) -> bool {
+        let mut file = self.file.get_ref();
+        let facts = file.metadata().ok().zip(file.stream_position().ok());
+        facts.is_some_and(|(metadata, read)| metadata.nlink() > 0 && metadata.len() >= read)
+            && self.is_confirmed
+            && self.is_alive()
+    }
+
+    pub fn details(&self) -> &Details {
+        self.details.get_or_init(|| self.process.details())
     }
 
     pub fn is_alive(&self) -> bool {

@@ -23,6 +23,9 @@ pub enum Request<'a> {
     Ping,
     Reload {
         handle: u32,
+        /// As with `Stamp`, to save a connection.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        stamps: Option<&'a BTreeMap<PathBuf, String>>,
     },
     /// Have the companion reload its host.
     ReloadHost,

@@ -1,6 +1,7 @@
 //! Processes through `/proc`.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -72,5 +73,12 @@ fn status(pid: i32, key: &str) -> Option<String> {
 }
 
 fn read(pid: i32, file: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).ok()?).into_owned())
+    // These files claim to be empty, so `fs::read` would fetch them in many small pieces.
+    let mut bytes = Vec::with_capacity(4096);
+    fs::File::open(format!("/proc/{pid}/{file}"))
+        .ok()?
+        .take(u64::MAX)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,6 +1,7 @@
 //! Process identity, liveness, signals and ancestry, on Linux and macOS.
 
 mod details;
+mod lookout;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod os;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 pub use details::Details;
+pub use lookout::Lookout;
 pub use os::peer_pid;
 pub use signal::ReloadSignal;
 

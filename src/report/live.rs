@@ -1,21 +1,35 @@
 //! Talking to the user while a command runs: what it is waiting for, and its questions.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::plain;
 
 const ERASE: &str = "\r\x1b[K";
 
+/// The files of which `watch` has heard, and that no round has asked about.
+#[derive(Clone, Default)]
+pub struct News(Arc<Mutex<BTreeSet<PathBuf>>>);
+
+impl News {
+    pub fn add(&self, file: PathBuf) {
+        self.0.lock().expect("no holder panics").insert(file);
+    }
+
+    pub fn take(&self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.0.lock().expect("no holder panics"))
+    }
+}
+
 pub struct Live {
     is_enabled: bool,
     began: Cell<Instant>,
     shown: RefCell<String>,
-    /// Set by `watch` when a file changes.
-    nudge: Arc<AtomicBool>,
+    news: Option<News>,
 }
 
 impl Live {
@@ -26,21 +40,24 @@ impl Live {
             is_enabled: is_wanted && is_capable,
             began: Instant::now().into(),
             shown: RefCell::default(),
-            nudge: Arc::default(),
+            news: None,
         }
     }
 
-    pub fn nudged_by(mut self, nudge: Arc<AtomicBool>) -> Self {
-        self.nudge = nudge;
+    pub fn with_news(mut self, news: News) -> Self {
+        self.news = Some(news);
         self
     }
 
-    /// Whether a file has changed since this was last asked.
-    pub fn take_nudge(&self) -> bool {
-        self.nudge.swap(false, Ordering::SeqCst)
+    pub fn has_watcher(&self) -> bool {
+        self.news.is_some()
     }
 
-    /// A nudge may end it early.
+    pub fn take_news(&self) -> BTreeSet<PathBuf> {
+        self.news.as_ref().map(News::take).unwrap_or_default()
+    }
+
+    /// News may end it early.
     pub fn sleep(&self, time: Duration) {
         std::thread::park_timeout(time);
     }

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use live::Live;
+pub use live::{Live, News};
 pub use section::{Section, unified};
 pub use status::About;
 pub use text::age;

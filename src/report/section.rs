@@ -1,6 +1,6 @@
 //! Filling in the part of a report that one selection of units yields.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use similar::TextDiff;
@@ -17,8 +17,8 @@ pub struct Section {
     /// One for each chosen unit.
     pub(super) units: Vec<UnitReport>,
     pub(super) problems: Vec<Problem>,
-    /// A file changed meanwhile, so another round is due.
-    pub is_unsettled: bool,
+    /// A file that changed meanwhile, so that another round is due.
+    pub unsettled: Option<PathBuf>,
 }
 
 impl Section {
@@ -34,8 +34,7 @@ impl Section {
             notes: Vec::new(),
             tree: None,
         });
-        let mut section =
-            Self { units: units.collect(), problems: Vec::new(), is_unsettled: false };
+        let mut section = Self { units: units.collect(), problems: Vec::new(), unsettled: None };
         section.add_problems(graph.problems.iter().cloned());
         section
     }

@@ -33,11 +33,11 @@ impl Digests {
 
 /// `known` has the digests of all that the group imports, but not yet its own.
 fn of_group(graph: &Graph, group: &[ModuleId], known: &[Option<Digest>]) -> Digest {
-    let common = common_folder(graph, group);
+    let common = (group.len() > 1).then(|| common_folder(graph, group));
     let mut hasher = Sha256::new();
     for &id in group {
         let module = &graph.modules[id];
-        if group.len() > 1 {
+        if let Some(common) = common {
             // Without names, two members could trade contents unnoticed.
             let name = graph.path(id).strip_prefix(common).expect("it holds every member");
             hasher.update(name.as_os_str().as_encoded_bytes());
@@ -56,11 +56,19 @@ fn common_folder<'a>(graph: &'a Graph, sorted: &[ModuleId]) -> &'a Path {
 
 /// The hash of a module's own text, whatever its stamps and line ends.
 pub fn of_contents(module: &Module) -> Digest {
-    let text = rewrite(module, |_, raw| specifier::with_stamp(raw, None));
-    let bytes = without_bom(&text).as_bytes();
+    match rewrite(module, |_, raw| specifier::with_stamp(raw, None)) {
+        Cow::Borrowed(text) => *module.source.bare_digest.get_or_init(|| of_text(text)),
+        Cow::Owned(text) => of_text(&text),
+    }
+}
+
+fn of_text(text: &str) -> Digest {
+    let bytes = without_bom(text).as_bytes();
     let mut hasher = Sha256::new();
     let mut start = 0;
-    for carriage_return in memchr::memmem::find_iter(bytes, b"\r\n") {
+    for carriage_return in
+        memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) == Some(&b'\n'))
+    {
         hasher.update(&bytes[start..carriage_return]);
         start = carriage_return + 1;
     }

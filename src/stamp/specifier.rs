@@ -1,7 +1,7 @@
 //! Reading and setting the `v` parameter of a specifier, leaving every other byte as it is.
 
 pub fn path(specifier: &str) -> &str {
-    &specifier[..specifier.find(['?', '#']).unwrap_or(specifier.len())]
+    &specifier[..memchr::memchr2(b'?', b'#', specifier.as_bytes()).unwrap_or(specifier.len())]
 }
 
 /// The query and fragment, with their marks.
@@ -20,13 +20,19 @@ pub fn stamp_position(specifier: &str) -> usize {
 
 pub fn with_stamp(specifier: &str, stamp: Option<&str>) -> String {
     let (parameters, fragment) = parts(specifier);
-    let mut parameters: Vec<_> = parameters.filter(|p| value_of(p).is_none()).collect();
-    let stamp = stamp.map(|stamp| format!("v={stamp}"));
-    if let Some(stamp) = &stamp {
-        parameters.insert(stamp_position(specifier), stamp);
+    let mut result = String::with_capacity(specifier.len() + stamp.map_or(0, |one| one.len() + 3));
+    result += path(specifier);
+    let mut mark = "?";
+    let mut add = |name, value| result.extend([std::mem::replace(&mut mark, "&"), name, value]);
+    let mut stamp = stamp;
+    for parameter in parameters {
+        match value_of(parameter) {
+            None => add("", parameter),
+            Some(_) => stamp.take().into_iter().for_each(|stamp| add("v=", stamp)),
+        }
     }
-    let mark = if parameters.is_empty() { "" } else { "?" };
-    [path(specifier), mark, &parameters.join("&"), fragment].concat()
+    stamp.into_iter().for_each(|stamp| add("v=", stamp));
+    result + fragment
 }
 
 fn parts(specifier: &str) -> (impl Iterator<Item = &str>, &str) {

@@ -35,7 +35,8 @@ impl ContentStamp {
 
 impl std::fmt::Display for ContentStamp {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "h{}", hex::encode(self.digest))?;
+        let [a, b, c, d, e] = self.digest;
+        write!(f, "h{:010x}", u64::from_be_bytes([0, 0, 0, a, b, c, d, e]))?;
         if self.suffix > 1 {
             write!(f, ".{}", self.suffix)?;
         }

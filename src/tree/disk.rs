@@ -97,5 +97,18 @@ pub fn folder_of(file: &Path) -> &Path {
 
 /// The last part of a path; empty where there is none or it is not UTF-8.
 pub fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    let bytes = path.as_os_str().as_encoded_bytes();
+    // `file_name` takes the whole path apart, which only an odd ending calls for.
+    let name = match &bytes[memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1)..] {
+        b"" | b"." | b".." => path.file_name().unwrap_or_default().as_encoded_bytes(),
+        name => name,
+    };
+    str::from_utf8(name).unwrap_or_default()
+}
+
+/// `Path::starts_with` for real paths, at a fraction of its cost.
+pub fn is_within(path: &Path, folder: &Path) -> bool {
+    let [path, folder] = [path, folder].map(|one| one.as_os_str().as_encoded_bytes());
+    path.strip_prefix(folder)
+        .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'/') || folder == b"/")
 }

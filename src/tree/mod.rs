@@ -1,13 +1,14 @@
 //! Where bytes come from and go to.
 
+mod by_file;
 pub mod disk;
-
 mod leftover;
 mod os;
 mod shelf;
 mod staged;
 pub mod write;
 
+pub use by_file::ByFile;
 pub use leftover::recover;
 pub use shelf::Shelf;
 

@@ -1,5 +1,6 @@
 //! The code that consumers should be running: the graph with the plan carried out.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -27,6 +28,7 @@ pub struct Expected<'a> {
     pub plan: &'a Plan,
     pub disk: &'a dyn Disk,
     is_written: bool,
+    /// Of the files that the plan changes.
     hashes: Vec<OnceCell<String>>,
 }
 
@@ -40,17 +42,18 @@ impl<'a> Expected<'a> {
         self.plan.is_forced() && !self.is_written
     }
 
-    pub fn hash(&self, file: &Path) -> Option<String> {
+    pub fn hash(&self, file: &Path) -> Option<Cow<'_, str>> {
         match self
             .graph
             .id_of(file)
             .filter(|&id| self.graph.modules[id].source.format != Format::Opaque)
         {
             Some(id) => {
-                let hash = || crate::tree::hash(self.plan.text(self.graph, id).as_bytes());
-                Some(self.hashes[id].get_or_init(hash).clone())
+                let hash = || self.graph.modules[id].source.hash_of(self.plan.text(self.graph, id));
+                let kept = || self.hashes[id].get_or_init(|| hash().into()).into();
+                Some(if self.plan.is_edited(id) { kept() } else { hash() })
             }
-            None => self.disk.hash(file),
+            None => self.disk.hash(file).map(Cow::Owned),
         }
     }
 

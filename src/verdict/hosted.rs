@@ -40,7 +40,9 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     let mut changed = changes(expected, unit, &account.entry, record.reloaded.unwrap_or(started));
     // A save that changed nothing, unless someone else has had it reloaded in between.
     let is_as_held = |file: &PathBuf| {
-        record.held_file(file).is_some_and(|held| expected.hash(file).as_ref() == Some(&held.hash))
+        record
+            .held_file(file)
+            .is_some_and(|held| expected.hash(file).as_deref() == Some(&held.hash))
     };
     changed.retain(|file| record.generation != account.generation || !is_as_held(file));
 

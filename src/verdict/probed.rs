@@ -77,7 +77,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
 }
 
 /// Returns whether a reload of the session would bring something new.
-fn visit_extension(walk: &mut Walk, extension: &Extension) -> bool {
+fn visit_extension<'a>(walk: &mut Walk<'a>, extension: &'a Extension) -> bool {
     let (journal, expected, file) = (walk.journal, walk.expected, &extension.url.file);
     let session = journal.session.as_ref().expect("only a session has extensions");
     let instance = journal.instance(&extension.url);

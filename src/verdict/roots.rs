@@ -1,7 +1,10 @@
 //! Where a probed process enters a unit, if it does.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
 
 use super::Disk;
 use crate::graph::{
@@ -88,17 +91,22 @@ impl<'a> Roots<'a> {
         let is_refreshable =
             |file: &Path| graph.id_of(file).is_some_and(|id| graph.modules[id].is_refreshable());
         let mut imports = Vec::new();
-        let inside = reached_from(journal, journal.importers().filter(|file| is_refreshable(file)));
-        for from in journal.importers().filter(|from| !is_refreshable(from)) {
+        let inside = LazyCell::new(|| {
+            reached_from(journal, journal.importers().filter(|file| is_refreshable(file)))
+        });
+        // Most processes have nothing to do with this unit.
+        let has_imported = marked(&reach).any(|id| journal.has_imported(graph.path(id)));
+        let importers = || journal.importers().take_while(|_| has_imported);
+        for from in importers().filter(|from| !is_refreshable(from)) {
             imports.extend(journal.latest_imports(from, |import| {
                 let to = import.to.file.as_path();
                 Some(to) != journal.main.as_deref()
                     && is_ours(to)
-                    && (unit.is_entry(to) || !inside.contains(from))
+                    && (unit.is_entry(to) || !inside.contains(from.as_os_str()))
             }));
         }
         // Another unit's entry may be the host of this one.
-        for from in journal.importers().filter(|from| is_refreshable(from) && !is_ours(from)) {
+        for from in importers().filter(|from| is_refreshable(from) && !is_ours(from)) {
             let is_linked = |import: &Import| import.to.stamp().is_some();
             imports.extend(
                 journal.latest_imports(from, |i| unit.is_entry(&i.to.file) && !is_linked(i)),
@@ -115,14 +123,18 @@ impl<'a> Roots<'a> {
     }
 
     pub fn of_copy(journal: &Journal, unit: &Unit, disk: &dyn Disk, weakest: Likeness) -> Self {
-        let has_entry_name = |file: &Path| unit.entries.iter().any(|e| name_of(e) == name_of(file));
+        let names: HashSet<_> = unit.entries.iter().map(|entry| name_of(entry)).collect();
+        let has_entry_name = |file: &Path| names.contains(name_of(file));
         let mut loaded: Vec<_> =
             journal.handles.values().map(|h| (&h.attempt.file, Some(h.named.clone()))).collect();
         let extensions = journal.session.iter().flat_map(|session| &session.extensions);
         loaded.extend(extensions.map(|one| (&one.url.file, Some(one.named.clone()))));
-        for from in journal.importers().filter(|_| journal.session.is_none()) {
-            let imports = journal.imports_of(from).filter(|import| has_entry_name(&import.to.file));
-            loaded.extend(imports.map(|i| (&i.to.file, file_named_by(from, &i.specifier))));
+        for file in journal
+            .imported_files()
+            .filter(|file| journal.session.is_none() && has_entry_name(file))
+        {
+            let imports = journal.imports_into(file);
+            loaded.extend(imports.map(|(from, i)| (&i.to.file, file_named_by(from, &i.specifier))));
         }
         let likeness = |entry: &Path, file: &Path, named: Option<&Path>| {
             let ends_like = |base: &Path| {
@@ -157,6 +169,9 @@ impl<'a> Roots<'a> {
             .filter(|url| url.tail.is_empty())
             .filter_map(|url| graph.id_of(&url.file))
             .collect();
+        if bare.is_empty() {
+            return Vec::new();
+        }
         let others = self
             .handles
             .iter()
@@ -185,7 +200,7 @@ impl<'a> Roots<'a> {
 
 /// The files of the instances that an extension holds, leaving out packages.
 pub fn reached_now<'a>(journal: &'a Journal, extension: &'a Extension) -> Vec<&'a Path> {
-    let mut reached = HashSet::new();
+    let mut reached = HashSet::default();
     let mut pending = vec![&extension.url];
     while let Some(url) = pending.pop() {
         if reached.insert(url) {
@@ -201,11 +216,11 @@ pub fn reached_now<'a>(journal: &'a Journal, extension: &'a Extension) -> Vec<&'
 fn reached_from<'a>(
     journal: &'a Journal,
     files: impl Iterator<Item = &'a Path>,
-) -> HashSet<&'a Path> {
-    let mut reached = HashSet::new();
+) -> HashSet<&'a OsStr> {
+    let mut reached = HashSet::default();
     let mut pending: Vec<_> = files.collect();
     while let Some(file) = pending.pop() {
-        if reached.insert(file) {
+        if reached.insert(file.as_os_str()) {
             pending.extend(journal.imports_of(file).map(|import| import.to.file.as_path()));
         }
     }

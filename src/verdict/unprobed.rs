@@ -214,7 +214,7 @@ pub fn held(expected: &Expected, unit: &Unit) -> BTreeMap<String, Held> {
         let may_be_read_again = !eager[id] || graph.modules[id].role == Role::Entry;
         let changed_at = may_be_read_again.then(|| expected.disk.changed_at(file)).flatten();
         let stamp = expected.plan.stamp(id).map(str::to_owned);
-        Some((key(file), Held { hash: expected.hash(file)?, stamp, changed_at }))
+        Some((key(file), Held { hash: expected.hash(file)?.into(), stamp, changed_at }))
     });
     held.collect()
 }

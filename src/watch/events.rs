@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -14,6 +13,7 @@ use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use crate::error::{Context, Error, Result};
 use crate::graph::{is_script, is_source};
 use crate::project::CONFIG_FILE;
+use crate::report::News;
 use crate::tree::disk::{self, name_of};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Sign {
 #[derive(Clone)]
 pub struct Outlet {
     pub sender: Sender<(PathBuf, Sign)>,
-    pub nudge: Arc<AtomicBool>,
+    pub news: News,
     pub sleeper: std::thread::Thread,
 }
 
@@ -51,8 +51,7 @@ impl Outlet {
     fn send(&self, path: PathBuf, sign: Sign) {
         let is_hidden = name_of(&path).starts_with('.') || name_of(&path) == "node_modules";
         if is_source(&path) || !is_hidden {
-            // Data, such as a state file that is written all the time, must not hold up a round.
-            self.nudge.fetch_or(!is_data(&path, sign), Ordering::SeqCst);
+            self.news.add(path.clone());
             let _ = self.sender.send((path, sign));
             self.sleeper.unpark();
         }

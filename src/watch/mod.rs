@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::git::Repository;
 use crate::graph::Loader;
 use crate::job::Job;
+use crate::process::Lookout;
 use crate::project::Selection;
 use crate::report::{Live, Report, Style};
 use crate::tree::disk::{self, folder_of};
@@ -38,19 +39,26 @@ impl Watch<'_> {
             return Err(crate::error::Error::new("nothing to watch: not part of any unit"));
         };
         let repository = Repository::find(&first.folder);
+        let mut lookout = Lookout::default();
         let mut saves = Saves::new(self.poll)?;
-        let live = Live::new(self.style == Style::Text).nudged_by(saves.nudge());
+        let live = Live::new(self.style == Style::Text).with_news(saves.news.clone());
         let mut memory = Memory::new(self.memory_every);
         let (mut is_due, mut is_selected) = (true, true);
+        let mut unsettled = Vec::new();
         saves.follow(folders(&selections, &mut loader, true))?;
         loop {
             let batch = saves.next(!is_due, &loader);
             live.restart_clock();
-            if repository.as_ref().is_some_and(|git| wait_for(git, &live)) {
+            if repository.as_ref().is_some_and(|git| wait_for(git, &mut lookout, &live)) {
                 (is_due, is_selected) = (true, false);
                 continue;
             }
-            let has_changed = loader.refresh();
+            // A change that came with no event may not be the only one.
+            let is_all_heard = unsettled.drain(..).all(|file| batch.touched.contains(&file));
+            let has_changed = loader.refresh(&match is_all_heard {
+                true => Vec::from_iter(batch.touched),
+                false => loader.paths().map(Path::to_owned).collect(),
+            });
             if batch.is_structural || loader.paths().next().is_none() || !is_selected {
                 loader = Loader::default();
                 is_selected = false;
@@ -71,30 +79,35 @@ impl Watch<'_> {
                     Err(error) => report.errors.push(error),
                 }
             }
-            saves.follow(folders(&selections, &mut loader, is_new))?;
-            is_due = false;
+            if is_new {
+                saves.follow(folders(&selections, &mut loader, true))?;
+            }
             for selection in selections.iter().filter(|_| is_selected) {
                 match self.job.run(selection, &mut loader, &live) {
                     Ok(section) => {
-                        is_due |= section.is_unsettled;
+                        unsettled.extend(section.unsettled.clone());
                         report.add(section);
                     }
                     Err(error) => report.errors.push(error),
                 }
             }
+            is_due = !unsettled.is_empty();
             live.erase();
             if !is_due || report.units.iter().any(|unit| unit.applied.is_some()) {
                 report.print(self.style);
             }
             memory.count(&report).iter().for_each(|notice| live.tell(notice));
+            if !is_due {
+                saves.follow(folders(&selections, &mut loader, false))?;
+            }
         }
     }
 }
 
 /// Returns whether git was busy.
-fn wait_for(repository: &Repository, live: &Live) -> bool {
+fn wait_for(repository: &Repository, lookout: &mut Lookout, live: &Live) -> bool {
     let mut was_busy = false;
-    while repository.is_busy() {
+    while repository.is_busy(lookout) {
         if !std::mem::replace(&mut was_busy, true) {
             live.tell("holding still while git is at work");
         }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use super::events::{Events, Outlet, Sign, is_data};
 use crate::error::Result;
 use crate::graph::{Loader, is_page};
+use crate::report::News;
 use crate::tree::disk::name_of;
 
 /// How long a file must stay as it is where no event says that its save is complete.
@@ -20,7 +19,7 @@ const STABLE_IF_IN_DOUBT: Duration = Duration::from_secs(2);
 pub struct Saves {
     events: Events,
     receiver: Receiver<(PathBuf, Sign)>,
-    nudge: Arc<AtomicBool>,
+    pub news: News,
     stable: Duration,
     is_afresh: bool,
 }
@@ -29,23 +28,19 @@ pub struct Saves {
 pub struct Batch {
     /// More has changed than the contents of modules that are known.
     pub is_structural: bool,
+    pub touched: BTreeSet<PathBuf>,
 }
 
 impl Saves {
     pub fn new(poll: Option<Duration>) -> Result<Self> {
-        let ((sender, receiver), nudge) = (channel(), Arc::<AtomicBool>::default());
+        let ((sender, receiver), news) = (channel(), News::default());
         let events = Events::start(
-            Outlet { sender, nudge: Arc::clone(&nudge), sleeper: std::thread::current() },
+            Outlet { sender, news: news.clone(), sleeper: std::thread::current() },
             poll,
         )?;
         // Only the next look can show that a file has stopped changing.
         let stable = STABLE + poll.unwrap_or_default() * 2;
-        Ok(Self { events, receiver, nudge, stable, is_afresh: false })
-    }
-
-    /// Set whenever there is an event that `next` has yet to take.
-    pub fn nudge(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.nudge)
+        Ok(Self { events, receiver, news, stable, is_afresh: false })
     }
 
     pub fn follow(&mut self, folders: BTreeSet<PathBuf>) -> Result<()> {
@@ -56,9 +51,8 @@ impl Saves {
     pub fn next(&mut self, mut must_wait: bool, loader: &Loader) -> Batch {
         let mut batch = Batch::default();
         let mut unfinished: HashMap<PathBuf, Instant> = HashMap::new();
-        let mut touched = BTreeSet::new();
         loop {
-            self.nudge.store(false, Ordering::SeqCst);
+            self.news.take();
             let wait = unfinished
                 .values()
                 .max()
@@ -90,9 +84,9 @@ impl Saves {
                     .insert(path.clone(), Instant::now() + STABLE_IF_IN_DOUBT.max(self.stable)),
             };
             batch.is_structural |= sign == Sign::Unknown;
-            touched.insert(path);
+            batch.touched.insert(path);
         }
-        batch.is_structural |= touched.iter().any(|path| !loader.knows(path));
+        batch.is_structural |= batch.touched.iter().any(|path| !loader.knows(path));
         self.is_afresh |= batch.is_structural;
         batch
     }

@@ -2,13 +2,16 @@
 
 mod record;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::{ModuleUrl, Session};
 use crate::stamp::specifier;
+use crate::tree::ByFile;
 
 #[derive(Default)]
 pub struct Journal {
@@ -19,7 +22,7 @@ pub struct Journal {
     /// It can add stamps as the runtime resolves.
     pub takes_stamps: bool,
     /// The stamps that it has been told to add.
-    pub stamps: HashMap<PathBuf, String>,
+    pub stamps: ByFile<String>,
     pub session: Option<Session>,
     /// The calls to `hot()`, by number.
     pub handles: BTreeMap<u32, Handle>,
@@ -27,11 +30,13 @@ pub struct Journal {
     pub position: usize,
     /// Why the journal cannot be relied on.
     pub damage: Option<String>,
-    instances: HashMap<PathBuf, HashMap<String, Instance>>,
-    /// By importing file, which is empty for the main one, and then by specifier.
-    imports: HashMap<PathBuf, HashMap<String, Import>>,
+    instances: ByFile<HashMap<String, Instance>>,
+    /// By importing file, which is empty for the main one.
+    imports: ByFile<Imports>,
+    /// For each file, those that have imported it.
+    importers: ByFile<ByFile<()>>,
     /// The newest import of each file by its absolute path, which is how jiti names an entry.
-    by_path: HashMap<PathBuf, ModuleUrl>,
+    by_path: ByFile<ModuleUrl>,
 }
 
 /// A file that changes when the host is upgraded.
@@ -66,14 +71,31 @@ pub struct Instance {
     pub is_transpiled: bool,
     /// The runtime loaded it as an ES module, so another URL would give another instance.
     pub is_module: bool,
-    /// Its own imports, by specifier.
-    pub imports: HashMap<String, Import>,
+    pub imports: Imports,
+}
+
+/// The newest import for each specifier.
+#[derive(Default)]
+pub struct Imports(HashMap<Rc<str>, Rc<Import>>);
+
+impl Imports {
+    pub fn get(&self, specifier: &str) -> Option<&Import> {
+        self.0.get(specifier).map(Rc::as_ref)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Import> {
+        self.0.values().map(Rc::as_ref)
+    }
+
+    fn add(&mut self, import: &Rc<Import>) {
+        self.0.insert(Rc::clone(&import.specifier), Rc::clone(import));
+    }
 }
 
 #[derive(Clone)]
 pub struct Import {
     pub position: usize,
-    pub specifier: String,
+    pub specifier: Rc<str>,
     pub to: ModuleUrl,
     /// `to` as the runtime spells it.
     pub url: String,
@@ -136,12 +158,11 @@ impl Journal {
 
     /// Whether the runtime answered an import of this URL from before the probe began.
     pub fn was_cached_unseen(&self, file: &Path, stamp: &str) -> bool {
-        let is_it = |import: &Import| import.to.file == file && import.to.stamp() == Some(stamp);
         match self.instances_of(file).find(|(tail, _)| specifier::stamp(tail) == Some(stamp)) {
             Some((_, instance)) => instance.hash.is_none(),
             None => {
                 self.instances_of(file).all(|(_, one)| !one.is_transpiled)
-                    && self.imports.values().flat_map(HashMap::values).any(is_it)
+                    && self.imports_into(file).any(|(_, import)| import.to.stamp() == Some(stamp))
             }
         }
     }
@@ -181,15 +202,33 @@ impl Journal {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.instances.keys().map(PathBuf::as_path)
+        self.instances.files()
     }
 
     pub fn importers(&self) -> impl Iterator<Item = &Path> {
-        self.imports.keys().map(PathBuf::as_path)
+        self.imports.files()
     }
 
     pub fn imports_of(&self, from: &Path) -> impl Iterator<Item = &Import> {
-        self.imports.get(from).into_iter().flat_map(HashMap::values)
+        self.imports.get(from).into_iter().flat_map(Imports::values)
+    }
+
+    pub fn imported_files(&self) -> impl Iterator<Item = &Path> {
+        self.importers.files()
+    }
+
+    pub fn has_imported(&self, file: &Path) -> bool {
+        self.importers.contains(file)
+    }
+
+    /// Each import of `file`, with the file that made it.
+    pub fn imports_into<'a>(
+        &'a self,
+        file: &'a Path,
+    ) -> impl Iterator<Item = (&'a Path, &'a Import)> {
+        let importers = self.importers.get(file).into_iter().flat_map(ByFile::files);
+        let imports = importers.flat_map(|from| self.imports_of(from).map(move |one| (from, one)));
+        imports.filter(move |(_, import)| import.to.file.as_os_str() == file)
     }
 
     /// Of the imports that `keep` accepts, the newest for each file, oldest first.
@@ -199,13 +238,7 @@ impl Journal {
 
     /// Whether importing `file` under `stamp` could give anything but the running instance of
     /// the text with this hash, or a new one. `may_fail` says that the unit can do without the file.
-    pub fn is_spent(
-        &self,
-        file: &Path,
-        stamp: &str,
-        may_fail: bool,
-        hash: impl Fn() -> String,
-    ) -> bool {
+    pub fn is_spent(&self, file: &Path, stamp: &str, may_fail: bool, hash: &str) -> bool {
         let must_finish = || !may_fail || self.has_finished(file);
         let is_superseded = |old: &Instance| {
             self.instances_of(file).any(|(tail, new)| {
@@ -217,7 +250,7 @@ impl Journal {
         let mut seen =
             self.instances_of(file).filter(|(tail, _)| specifier::stamp(tail) == Some(stamp));
         seen.any(|(_, instance)| {
-            let is_other_text = instance.hash.as_ref().is_some_and(|seen| *seen != hash());
+            let is_other_text = instance.hash.as_ref().is_some_and(|seen| seen != hash);
             instance.is_unfinished && must_finish() || is_other_text || is_superseded(instance)
         })
     }

@@ -1,11 +1,14 @@
 //! Adding the probe's lines to a journal.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use serde::Deserialize;
 
 use super::{Handle, HandleState, Import, Install, Instance, Journal, Runtime};
+use crate::probe::module_url::split;
 use crate::probe::{ModuleUrl, PROTOCOL, session};
 
 #[derive(Deserialize)]
@@ -22,17 +25,40 @@ struct Header {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Event {
-    Import { from: String, specifier: String, url: String },
-    Load { url: String, hash: Option<String>, marked: bool },
-    Transpiled { url: String, hash: Option<String>, native: String },
+enum Event<'a> {
+    Import {
+        #[serde(borrow)]
+        from: Cow<'a, str>,
+        #[serde(borrow)]
+        specifier: Cow<'a, str>,
+        url: String,
+    },
+    Load {
+        url: String,
+        hash: Option<String>,
+        marked: bool,
+    },
+    Transpiled {
+        url: String,
+        hash: Option<String>,
+        native: String,
+    },
     Stamps(HashMap<PathBuf, String>),
     Session(session::Event),
     Untraced(String),
-    Evaluated(String),
+    Evaluated(#[serde(borrow)] Cow<'a, str>),
     Asked(String),
-    Error { url: String, message: String },
-    Hot { handle: u32, named: String, url: String, state: HandleState, message: Option<String> },
+    Error {
+        url: String,
+        message: String,
+    },
+    Hot {
+        handle: u32,
+        named: String,
+        url: String,
+        state: HandleState,
+        message: Option<String>,
+    },
 }
 
 impl Journal {
@@ -40,7 +66,7 @@ impl Journal {
         self.position += 1;
         let added = match self.position {
             1 => self.add_header(line),
-            _ => serde_json::from_slice(line).ok().and_then(|event| self.add_event(event)),
+            _ => self.add_event(line),
         };
         if added.is_none() {
             self.damage.get_or_insert_with(|| "its probe's journal is damaged".into());
@@ -60,23 +86,25 @@ impl Journal {
         header.earlier.iter().try_for_each(|url| self.add_load(url, Instance::default()))
     }
 
-    fn add_event(&mut self, event: Event) -> Option<()> {
+    fn add_event(&mut self, line: &[u8]) -> Option<()> {
         let position = self.position;
-        match event {
+        // One check of the whole line costs less than serde's of each string.
+        match serde_json::from_str(str::from_utf8(line).ok()?).ok()? {
             Event::Import { from, specifier, url } => {
                 let to = ModuleUrl::parse(&url)?;
                 if specifier.starts_with('/') {
-                    self.by_path.insert(to.file.clone(), to.clone());
+                    self.by_path.insert(&to.file, to.clone());
                 }
-                let import = Import { position, specifier: specifier.clone(), to, url };
-                self.update(&from, |one| {
-                    drop(one.imports.insert(specifier.clone(), import.clone()))
-                });
-                let from = ModuleUrl::parse(&from).map(|url| url.file).unwrap_or_default();
-                self.imports.entry(from).or_default().insert(specifier, import);
+                let import = Rc::new(Import { position, specifier: specifier.into(), to, url });
+                self.update(&from, |one| one.imports.add(&import));
+                let (from, _) = split(&from).unwrap_or((Path::new("").into(), "".into()));
+                self.imports.or_default(&from).add(&import);
+                self.importers.or_default(&import.to.file).or_default(&from);
             }
             Event::Transpiled { url, hash, native } => self.add_transpiled(&url, hash, &native)?,
-            Event::Stamps(stamps) => self.stamps.extend(stamps),
+            Event::Stamps(stamps) => {
+                stamps.into_iter().for_each(|(file, stamp)| self.stamps.insert(&file, stamp))
+            }
             Event::Session(session::Event::Left) => self.session = None,
             Event::Session(event) => {
                 let native_url = |file: &Path| {
@@ -130,7 +158,7 @@ impl Journal {
     fn add_load(&mut self, url: &str, new: Instance) -> Option<()> {
         let new = Instance { url: url.to_owned(), ..new };
         let url = ModuleUrl::parse(url)?;
-        let instances = self.instances.entry(url.file).or_default();
+        let instances = self.instances.or_default(&url.file);
         match instances.get_mut(&url.tail) {
             // Our own question made it try again; the host's import had failed.
             Some(old) if old.is_unfinished && old.was_asked && old.error.is_none() => {
@@ -143,9 +171,9 @@ impl Journal {
     }
 
     fn update(&mut self, url: &str, change: impl FnOnce(&mut Instance)) {
-        if let Some(url) = ModuleUrl::parse(url)
+        if let Some((file, tail)) = split(url)
             && let Some(instance) =
-                self.instances.get_mut(&url.file).and_then(|all| all.get_mut(&url.tail))
+                self.instances.get_mut(&file).and_then(|all| all.get_mut(&*tail))
         {
             change(instance);
         }

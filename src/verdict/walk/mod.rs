@@ -2,9 +2,11 @@
 
 mod unspelled;
 
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::Expected;
 use crate::graph::{
@@ -13,7 +15,7 @@ use crate::graph::{
 };
 use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, Runtime};
 use crate::project::Unit;
-use crate::tree::disk::name_of;
+use crate::tree::disk::{is_within, name_of};
 
 #[derive(Default)]
 pub struct Findings<'a> {
@@ -37,7 +39,7 @@ enum Progress {
 }
 
 struct Step<'a> {
-    url: ModuleUrl,
+    url: Cow<'a, ModuleUrl>,
     progress: Progress,
     /// Why no reload can replace this instance.
     frozen: Option<&'static str>,
@@ -59,8 +61,8 @@ pub struct Walk<'a> {
     pub distrusted_until: usize,
     /// The unit has loader stamps.
     is_hooked: bool,
-    /// For each file visited, those that led to it. Kept only for loader stamps.
-    importers: HashMap<PathBuf, Vec<PathBuf>>,
+    /// Each module visited, with one that led to it. Kept only for loader stamps.
+    edges: Vec<[Cow<'a, ModuleUrl>; 2]>,
 }
 
 const UNREACHED: &str = "not reached from the unit's entries";
@@ -75,7 +77,7 @@ impl<'a> Walk<'a> {
         unit: &'a Unit,
         started: SystemTime,
     ) -> Self {
-        let (findings, pending, packages, spent, distrusted_until, importers) = Default::default();
+        let (findings, pending, packages, spent, distrusted_until, edges) = Default::default();
         let is_hooked = expected.graph.is_loader_stamped(unit);
         Self {
             journal,
@@ -88,7 +90,7 @@ impl<'a> Walk<'a> {
             spent,
             distrusted_until,
             is_hooked,
-            importers,
+            edges,
         }
     }
 
@@ -97,12 +99,16 @@ impl<'a> Walk<'a> {
     /// imports them under one URL.
     pub fn renew(&self, extensions: &[&Extension]) -> Vec<PathBuf> {
         let mut pending: Vec<_> = self.findings.behind.iter().chain(&self.spent).collect();
-        let mut renewed = HashSet::new();
+        let mut importers: HashMap<_, Vec<_>> = HashMap::default();
+        for [to, from] in self.edges.iter().filter(|_| !pending.is_empty()) {
+            importers.entry(to.file.as_os_str()).or_default().push(&from.file);
+        }
+        let mut renewed = HashSet::default();
         while let Some(file) = pending.pop() {
             let is_entry = || extensions.iter().any(|one| one.url.file == *file);
-            let is_overridden = self.journal.stamps.contains_key(file);
+            let is_overridden = self.journal.stamps.contains(file);
             if (self.is_hooked || is_overridden || is_entry()) && renewed.insert(file) {
-                pending.extend(self.importers.get(file).into_iter().flatten());
+                pending.extend(importers.get(file.as_os_str()).into_iter().flatten());
             }
         }
         renewed.into_iter().cloned().collect()
@@ -111,24 +117,25 @@ impl<'a> Walk<'a> {
     /// Walks from one root, and returns whether reloading that root would bring something new.
     pub fn visit_root(
         &mut self,
-        url: &ModuleUrl,
+        url: &'a ModuleUrl,
         frozen: Option<&'static str>,
         awaited_by: Option<&'a Import>,
     ) -> bool {
         let count = |findings: &Findings| findings.behind.len() + findings.unfinished.len();
         let before = count(&self.findings);
-        let mut visited = HashSet::new();
-        self.pending.push(Step { url: url.clone(), progress: Progress::Run, frozen, awaited_by });
+        let mut visited = HashSet::default();
+        self.pending.push(Step {
+            url: Cow::Borrowed(url),
+            progress: Progress::Run,
+            frozen,
+            awaited_by,
+        });
         while let Some(step) = self.pending.pop() {
             if visited.insert((step.url.clone(), step.progress, step.frozen.is_some())) {
                 let known = self.pending.len();
                 self.visit(&step);
-                for next in self.pending[known..].iter().filter(|_| self.is_hooked) {
-                    self.importers
-                        .entry(next.url.file.clone())
-                        .or_default()
-                        .push(step.url.file.clone());
-                }
+                let reached = self.pending[known..].iter().filter(|_| self.is_hooked);
+                self.edges.extend(reached.map(|next| [next.url.clone(), step.url.clone()]));
             }
         }
         count(&self.findings) > before
@@ -139,13 +146,15 @@ impl<'a> Walk<'a> {
         let module = graph.unit_module(file).map(|id| &graph.modules[id]);
         let is_commonjs = module.is_some_and(|one| one.source.format == Format::CommonJs);
         // A runtime may report a load for each query, and still keep the first instance.
-        let first = self.journal.instances_of(file).map(|(_, one)| one).filter(|_| is_commonjs);
+        let all = || self.journal.instances_of(file).map(|(_, one)| one);
         let instance = match self.journal.instance(&step.url) {
             Some(own) if own.is_transpiled || own.is_module => Some(own),
-            own => first.min_by_key(|one| one.position).or(own),
+            _ if is_commonjs => all().min_by_key(|one| one.position),
+            own => own,
         };
         let frozen = match module.map(|module| module.role) {
             _ if instance.is_some_and(|instance| instance.is_transpiled) => None,
+            None | Some(Role::Stampable) if step.frozen.is_none() && !is_commonjs => None,
             None | Some(Role::Stampable) if self.can_hook(file, instance) => None,
             Some(Role::RestartOnly(reason)) => Some(reason.describe()),
             _ if is_commonjs && instance.is_some() => Some(Reason::CommonJs.describe()),
@@ -157,7 +166,7 @@ impl<'a> Walk<'a> {
         let is_current = is_loaded
             && !is_distrusted
             && match instance.and_then(|instance| instance.hash.as_ref()) {
-                Some(hash) => self.expected.hash(file).as_ref() == Some(hash),
+                Some(hash) => self.expected.hash(file).as_deref() == Some(hash),
                 None => !self.expected.has_changed_since(file, self.started),
             };
         let is_unfinished = instance.is_some_and(|instance| instance.is_unfinished);
@@ -210,16 +219,16 @@ impl<'a> Walk<'a> {
         spelled: &str,
         is_hook: bool,
     ) -> Option<&'a Import> {
-        let newest = self.journal.import(&module.source.path, spelled);
+        let newest = || self.journal.import(&module.source.path, spelled);
         let is_native = |import: &&Import| {
             !self.journal.instance(&import.to).is_some_and(|one| one.is_transpiled)
         };
         let Some(own) = instance.filter(|_| self.journal.takes_stamps) else {
-            return newest.filter(|import| !is_hook || !is_native(import));
+            return newest().filter(|import| !is_hook || !is_native(import));
         };
         // With a stamp in its spelling, an import leads every instance to the same URL.
-        let shared = newest.filter(is_native).filter(|_| !is_hook && !own.is_transpiled);
-        own.imports.get(spelled).or(shared)
+        let shared = || newest().filter(is_native).filter(|_| !is_hook && !own.is_transpiled);
+        own.imports.get(spelled).or_else(shared)
     }
 
     /// `instance` is the one that holds the module's expected text, if the probe saw one.
@@ -230,7 +239,7 @@ impl<'a> Walk<'a> {
         progress: Progress,
     ) {
         let mut links = module.links.iter().peekable();
-        let mut spellings = HashSet::new();
+        let mut spellings = HashSet::with_capacity(module.source.references.len());
         for (index, reference) in module.source.references.iter().enumerate() {
             let link = links.next_if(|link| link.reference == index);
             let spelled = link.map_or_else(
@@ -242,8 +251,10 @@ impl<'a> Walk<'a> {
             let is_stamped = link.is_some_and(Link::is_stamped);
             let is_traced = instance.is_some_and(|instance| instance.is_traced);
             // Transpilers drop an import whose names are all types.
-            let may_not_run = reference.kind == ReferenceKind::Dynamic
-                || reference.kind == ReferenceKind::Static && is_typescript(&module.source.path);
+            let may_not_run = || {
+                reference.kind == ReferenceKind::Dynamic
+                    || reference.kind == ReferenceKind::Static && is_typescript(&module.source.path)
+            };
             let progress = match import {
                 Some(import)
                     if !is_stamped
@@ -252,7 +263,7 @@ impl<'a> Walk<'a> {
                 {
                     Progress::Run
                 }
-                None if may_not_run && is_traced && progress == Progress::Run => Progress::Lazy,
+                None if is_traced && progress == Progress::Run && may_not_run() => Progress::Lazy,
                 None if reference.kind == ReferenceKind::Dynamic && progress == Progress::Due => {
                     Progress::Lazy
                 }
@@ -274,18 +285,21 @@ impl<'a> Walk<'a> {
         import: Option<&'a Import>,
         progress: Progress,
     ) {
-        let planned =
+        let planned = || {
             link.map(|link| self.expected.graph.path(link.to)).map(|file| match progress {
                 // What ran out of the probe's sight got no stamp from it.
                 Progress::Run if reference.kind != ReferenceKind::Dynamic => {
                     ModuleUrl::new(file, spelled)
                 }
                 _ => self.journal.url_for(file, spelled),
-            });
+            })
+        };
         if let Some((running, expected)) = import.and_then(|import| self.moved(reference, import)) {
             self.findings.elsewhere.get_or_insert((running, expected));
         }
-        let Some(url) = import.map(|import| import.to.clone()).or(planned) else {
+        let Some(url) =
+            import.map(|import| Cow::Borrowed(&import.to)).or_else(|| planned().map(Cow::Owned))
+        else {
             if let (Target::Package { folder, .. }, Progress::Run) = (&reference.target, progress) {
                 self.check_package(folder);
             }
@@ -322,7 +336,7 @@ impl<'a> Walk<'a> {
             }
             _ => return None,
         };
-        let is_there = running.starts_with(place)
+        let is_there = is_within(running, place)
             || self.expected.disk.real_path(running).is_some_and(|real| real.starts_with(place));
         (!is_there).then(|| (running.clone(), place.clone()))
     }
@@ -334,7 +348,7 @@ impl<'a> Walk<'a> {
             let why = if package_folder(&import.to.file).is_some() { PACKAGE } else { UNREACHED };
             let frozen = import.to.tail.is_empty().then_some(why);
             self.pending.push(Step {
-                url: import.to.clone(),
+                url: Cow::Borrowed(&import.to),
                 progress: Progress::Run,
                 frozen,
                 awaited_by: None,

@@ -1,7 +1,9 @@
 //! Imports that only the journal knows of: computed ones, and those of an earlier text.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 use std::path::Path;
+
+use foldhash::HashSet;
 
 use super::{COMPUTED, Progress, Step, Walk};
 use crate::graph::{Computed, Module, ReferenceKind, Source};
@@ -19,8 +21,8 @@ impl<'a> Walk<'a> {
     ) {
         let (source, journal) = (&module.source, self.journal);
         let linked: HashSet<_> =
-            module.links.iter().map(|link| self.expected.graph.path(link.to)).collect();
-        let is_unspelled = |import: &Import| !spelled.contains(&import.specifier);
+            module.links.iter().map(|link| self.expected.graph.path(link.to).as_os_str()).collect();
+        let is_unspelled = |import: &Import| !spelled.contains(&*import.specifier);
         let is_loaded = |import: &Import| journal.instance(&import.to).is_some();
         // Here one spelling leads to different URLs over time, so only its own imports count.
         let own =
@@ -28,11 +30,14 @@ impl<'a> Walk<'a> {
         let made = own.iter().flat_map(|own| own.imports.values());
         let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
         imports.extend(journal.latest_imports(&source.path, |import| {
-            let is_linked = linked.contains(import.to.file.as_path());
-            let is_stamped = import.to.stamp().or(specifier::stamp(&import.specifier)).is_some();
             let is_by_this_instance = own.is_none()
                 && instance.map_or(progress == Progress::Run, |own| import.position > own.position);
-            if !is_unspelled(import) || is_linked && (is_stamped || !is_loaded(import)) {
+            if !is_by_this_instance && source.computed.is_empty() || !is_unspelled(import) {
+                return false;
+            }
+            let is_linked = linked.contains(import.to.file.as_os_str());
+            let is_stamped = import.to.stamp().or(specifier::stamp(&import.specifier)).is_some();
+            if is_linked && (is_stamped || !is_loaded(import)) {
                 false
             } else if is_by_this_instance {
                 is_loaded(import) || !source.computed.is_empty()
@@ -44,17 +49,17 @@ impl<'a> Walk<'a> {
             let is_entry = self.unit.is_entry(&import.to.file);
             let frozen = (import.to.tail.is_empty() && !is_entry).then_some(COMPUTED);
             let awaited_by = is_entry.then_some(import);
-            let url = import.to.clone();
+            let url = Cow::Borrowed(&import.to);
             self.pending.push(Step { url, progress: Progress::Run, frozen, awaited_by });
         }
-        if self.is_hooked {
+        if self.is_hooked && !source.computed.is_empty() {
             // What an earlier instance imported is still cached, for this one to get.
             let earlier = |one: &Import| is_unspelled(one) && is_in_scope(source, &one.to.file);
             for import in journal.latest_imports(&source.path, earlier) {
                 let url = journal.url_for(&import.to.file, &import.specifier);
                 let exists = self.expected.disk.changed_at(&url.file).is_some();
                 let step = Step {
-                    url,
+                    url: Cow::Owned(url),
                     progress: Progress::Lazy,
                     frozen: Some(COMPUTED),
                     awaited_by: None,
