@@ -25,6 +25,15 @@ pub fn on_deep_stack<T>(work: impl FnOnce() -> T) -> std::io::Result<T> {
     Ok(corosensei::on_stack(DefaultStack::new(STACK_BYTES)?, work))
 }
 
+/// Stays on the present stack unless that is too small.
+pub fn with_stack<T>(bytes: usize, work: impl FnOnce() -> T) -> std::io::Result<T> {
+    Ok(if bytes <= STACK_BYTES {
+        work()
+    } else {
+        corosensei::on_stack(DefaultStack::new(bytes)?, work)
+    })
+}
+
 pub fn map<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Send + Sync) -> Vec<U> {
     match (items.len() >= MIN_ITEMS).then(|| POOL.as_ref()).flatten() {
         Some(pool) => pool.install(|| items.par_iter().map(each).collect()),

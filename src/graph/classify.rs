@@ -1,5 +1,7 @@
 //! Sorting modules into stampable and restart-only, and warning of what no stamp reaches.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::source::Span;
@@ -139,8 +141,13 @@ fn treatment(
 fn out_of_reach(graph: &Graph, module: &Module) -> Vec<Problem> {
     let source = &module.source;
     let mut warnings = Vec::new();
+    let opt_outs = LazyCell::new(|| {
+        let found = source.text.match_indices(OPT_OUT);
+        HashSet::<_>::from_iter(found.map(|(at, _)| source.lines().number(at)))
+    });
     let mut warn = |span: &Span, code, message: &str, help: &str| {
-        if !is_opted_out(&source.text, span) {
+        let mut lines = source.lines().number(span.start) - 1..=source.lines().number(span.end);
+        if !lines.any(|line| opt_outs.contains(&line)) {
             let warning = Problem::new(Severity::Warning, code, message).at(source.place(span));
             warnings.push(warning.help(format!("{help}, or accept it with `// {OPT_OUT}`")));
         }
@@ -170,10 +177,4 @@ fn out_of_reach(graph: &Graph, module: &Module) -> Vec<Problem> {
         warn(&computed.span, Code::ComputedImport, message, "name the file in a plain string");
     }
     warnings
-}
-
-fn is_opted_out(text: &str, span: &Span) -> bool {
-    let above = text[..span.start].rmatch_indices('\n').nth(1).map_or(0, |(at, _)| at);
-    let end = text[span.end..].find('\n').map_or(text.len(), |at| span.end + at);
-    text[above..end].contains(OPT_OUT)
 }

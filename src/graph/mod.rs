@@ -5,6 +5,8 @@ mod classify;
 mod delivery;
 mod exports;
 mod language;
+mod limits;
+mod lines;
 mod link;
 mod load;
 mod parse;

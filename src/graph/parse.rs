@@ -1,5 +1,6 @@
 //! Text to `Source`, with swc.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use swc_common::{BytePos, Spanned};
@@ -7,25 +8,37 @@ use swc_ecma_ast::{EsVersion, Program};
 use swc_ecma_parser::{EsSyntax, Lexer, Parser, StringInput, Syntax, TsSyntax};
 
 use super::language::{extension, is_typescript};
+use super::limits::{self, Gate};
 use super::source::{Format, Source, Span};
 use super::{Code, Problem, addresses, references};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::tree::disk::without_bom;
-
-/// Node itself gives up at about 2,000. The parser's stack holds this many with room to spare.
-const MAX_NESTING: usize = 10_000;
 
 /// Fills in `source` from its text. `declared` is the format that its name or package fixes.
 pub fn script(source: &mut Source, declared: Option<Format>) -> Result<()> {
-    parse(source, without_bom_span(source), declared).map(drop)
+    with_tree(source, without_bom_span(source), declared, |_, _| {})
 }
 
 /// The same for a browser, which also loads what `addresses` finds. `span` is the script's place.
 pub fn part(source: &mut Source, span: Span, declared: Option<Format>) -> Result<()> {
-    if let Some(program) = parse(source, span, declared)? {
-        addresses::collect(&program, &mut source.addresses);
-    }
-    Ok(())
+    with_tree(source, span, declared, |program, source| {
+        addresses::collect(program, &mut source.addresses)
+    })
+}
+
+/// The tree lives only on a stack that is deep enough for it.
+fn with_tree(
+    source: &mut Source,
+    span: Span,
+    declared: Option<Format>,
+    visit: fn(&Program, &mut Source),
+) -> Result<()> {
+    let stack = limits::stack_for(span.len());
+    let parsed = crate::workers::with_stack(stack, || {
+        parse(source, span, declared)
+            .map(|tree| tree.iter().for_each(|program| visit(program, source)))
+    });
+    parsed.cannot("reserve the memory to parse", &source.path)?
 }
 
 pub fn without_bom_span(source: &Source) -> Span {
@@ -34,16 +47,21 @@ pub fn without_bom_span(source: &Source) -> Span {
 
 fn parse(source: &mut Source, span: Span, declared: Option<Format>) -> Result<Option<Program>> {
     let code = &source.text[span.clone()];
-    refuse_deep_nesting(code, &source.path)?;
     // swc reserves position 0, so positions are offsets into `text` plus one.
     let start = BytePos(span.start as u32 + 1);
     let input = StringInput::new(code, start, start + BytePos(code.len() as u32));
-    let mut parser =
-        Parser::new_from(Lexer::new(syntax(&source.path), EsVersion::latest(), input, None));
+    let lexer = Lexer::new(syntax(&source.path), EsVersion::latest(), input, None);
+    let usage = Cell::default();
+    let mut parser = Parser::new_from(Gate::new(lexer, &usage));
     let parsed = match declared {
         Some(Format::Esm) => parser.parse_module().map(Program::Module),
         _ => parser.parse_program(),
     };
+    if let Some((excess, at)) = usage.get().excess {
+        let line = source.place(&span_of(swc_common::Span::new(at, at))).line;
+        let error = Error::new(format!("{}:{line} {excess}", source.path.display()));
+        return Err(error.help("that is past the parser's limit; split the file"));
+    }
     // swc recovers from many errors, and tells of those only when asked.
     let error = parser.take_errors().into_iter().chain(parsed.as_ref().err().cloned());
     match (error.min_by_key(|error| error.span().lo), parsed) {
@@ -98,20 +116,4 @@ fn syntax(path: &Path) -> Syntax {
         allow_return_outside_function: true,
         ..EsSyntax::default()
     })
-}
-
-fn refuse_deep_nesting(code: &str, path: &Path) -> Result<()> {
-    let mut depth = 0_usize;
-    for byte in code.bytes() {
-        match byte {
-            b'(' | b'[' | b'{' => depth += 1,
-            b')' | b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => continue,
-        }
-        if depth > MAX_NESTING {
-            let path = path.display();
-            return Err(Error::new(format!("{path} nests brackets over {MAX_NESTING} deep")));
-        }
-    }
-    Ok(())
 }

@@ -99,6 +99,16 @@ impl Problem {
 impl Place {
     /// `span` counts bytes within `text`, the whole of line number `line`.
     pub fn new(file: &Path, line: usize, text: &str, span: Range<usize>) -> Self {
+        Self::with_column(file, line, text, span, |at| text[..at].chars().count() + 1)
+    }
+
+    pub(super) fn with_column(
+        file: &Path,
+        line: usize,
+        text: &str,
+        span: Range<usize>,
+        column: impl Fn(usize) -> usize,
+    ) -> Self {
         let text = text.trim_end_matches(['\r', '\n']);
         let start = text.floor_char_boundary(span.start);
         let from = text.floor_char_boundary(start.saturating_sub(CONTEXT));
@@ -107,7 +117,7 @@ impl Place {
         Self {
             file: file.to_owned(),
             line,
-            column: text[..start].chars().count() + 1,
+            column: column(start),
             excerpt: text[from..to].to_owned(),
             highlight: start - from..end - from,
         }

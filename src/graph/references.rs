@@ -19,6 +19,7 @@ pub fn collect(program: &Program, source: &mut Source) {
         Collector { source, has_calls, guards: 0, requires: vec!["require".into()], hot: None };
     program.visit_with(&mut collector);
     source.references.sort_by_key(|reference| reference.span.start);
+    source.references.shrink_to_fit();
 }
 
 /// Whether `word` occurs before something that could begin a call.

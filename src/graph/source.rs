@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use swc_atoms::Atom;
 
+use super::lines::Lines;
 use super::web::page::Page;
 use super::{Place, Problem};
 
@@ -38,7 +39,7 @@ pub struct Source {
     /// The digest of its text, once that is known to hold no stamp of ours.
     pub bare_digest: OnceLock<[u8; 32]>,
     pub(super) hash: OnceLock<String>,
-    pub(super) line_starts: OnceLock<Vec<usize>>,
+    pub(super) lines: OnceLock<Lines>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -205,16 +206,18 @@ impl Source {
         })
     }
 
+    pub(super) fn lines(&self) -> &Lines {
+        self.lines.get_or_init(|| Lines::of(&self.text))
+    }
+
     pub fn place(&self, span: &Span) -> Place {
-        let starts = self.line_starts.get_or_init(|| {
-            let first = self.text.len() - crate::tree::disk::without_bom(&self.text).len();
-            let later = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end + 1);
-            std::iter::once(first).chain(later).collect()
-        });
-        let line = starts.partition_point(|&start| start <= span.start).max(1);
-        let start = starts[line - 1];
-        let end = starts.get(line).copied().unwrap_or(self.text.len());
+        let (lines, text) = (self.lines(), &self.text);
+        let number = lines.number(span.start);
+        let Range { start, end } = lines.span(text, number);
         let within = span.start.saturating_sub(start)..span.end.saturating_sub(start);
-        Place::new(&self.path, line, &self.text[start..end], within)
+        let column = |at| {
+            lines.characters_before(text, start + at) - lines.characters_before(text, start) + 1
+        };
+        Place::with_column(&self.path, number, &text[start..end], within, column)
     }
 }

@@ -11,7 +11,7 @@ pub fn keep<T>(state: &State, part: &str, result: Result<T>) -> Option<T> {
     let file = state.hook_folder().ok()?.join(part).with_extension("error");
     let _ = match &result {
         Ok(_) => fs::remove_file(file),
-        Err(error) => fs::write(file, &error.message),
+        Err(error) => disk::replace(&file, error.message.as_bytes()),
     };
     result.ok()
 }

@@ -44,8 +44,7 @@ impl Session {
         let path = folder.join(short_hash(event.session_id.as_bytes())).with_extension("session");
         let mut text = String::new();
         let mut open = || {
-            let mut file =
-                File::options().create(true).truncate(false).read(true).write(true).open(&path)?;
+            let mut file = disk::open_to_lock(&path)?;
             file.lock()?;
             let _ = file.read_to_string(&mut text);
             std::io::Result::Ok(file)
@@ -109,7 +108,7 @@ fn loaded_by(host: &str, folder: &Path) -> BTreeMap<String, PathBuf> {
 }
 
 fn read(file: &Path) -> Option<Marker> {
-    serde_json::from_slice(&fs::read(file).ok()?).ok()
+    serde_json::from_slice(&disk::read(file).ok()?).ok()
 }
 
 fn prune(folder: &Path, own: &Path) {

@@ -16,7 +16,7 @@ const LIMIT: Duration = Duration::from_secs(300);
 /// It is locked during an update. Once it is not empty, its time is that of the last attempt.
 fn open_record(state: &State) -> Result<File> {
     let path = state.hook_folder()?.join("updates");
-    File::options().create(true).truncate(false).write(true).open(&path).cannot("open", &path)
+    crate::tree::disk::open_to_lock(&path).cannot("open", &path)
 }
 
 fn note_attempt(record: &File) -> Result<()> {

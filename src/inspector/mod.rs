@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use self::client::Client;
 use crate::process::Process;
 use crate::state::State;
+use crate::tree::disk;
 use crate::tree::write::interrupts;
 
 const DEFAULT_PORT: u16 = 9229;
@@ -81,15 +82,15 @@ impl Target {
         let before = ports::listening(&self.process);
         // It outlasts a run that is killed, so that the next one closes the port.
         let reminder = state.inspector_reminder(&self.process).map_err(|error| error.message)?;
-        let remembered = std::fs::read_to_string(&reminder).ok().and_then(|port| port.parse().ok());
+        let remembered = disk::read_lossy(&reminder).parse().ok();
         let open =
             before.iter().find(|one| [Some(self.port), remembered].contains(&Some(one.port())));
         let address = match open {
             Some(address) => *address,
             None => {
-                std::fs::write(&reminder, "").map_err(|cause| cause.to_string())?;
+                disk::replace(&reminder, b"").map_err(|cause| cause.to_string())?;
                 let address = self.open(&before, limit)?;
-                let _ = std::fs::write(&reminder, address.port().to_string());
+                let _ = disk::replace(&reminder, address.port().to_string().as_bytes());
                 address
             }
         };

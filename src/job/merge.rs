@@ -13,7 +13,7 @@ use crate::stamp::specifier;
 /// `name` is the file's own, which tells its language.
 pub fn merge(files: [&Path; 3], name: &Path, marker_size: u32) -> Result<bool> {
     let name = std::path::absolute(name).cannot("find", name)?;
-    let [ours, base, theirs] = files.map(|file| std::fs::read(file).cannot("read", file));
+    let [ours, base, theirs] = files.map(|file| crate::tree::disk::read(file).cannot("read", file));
     let texts = [ours?, base?, theirs?];
     let sources = texts.each_ref().map(|bytes| parse(&name, bytes));
     let [ours, base, theirs] =

@@ -108,16 +108,11 @@ impl Round<'_> {
         if changed.is_some() || self.section.has_errors() {
             return Ok(changed);
         }
-        if let Outcome::Raced(file) =
-            write_plan(graph, &plan, &self.selection.folder, self.state, shelf)?
-        {
+        if let Outcome::Raced(file) = write_plan(graph, &plan, self.selection, self.state, shelf)? {
             return Ok(Some(file));
         }
         self.written =
             plan.edits().map(|(id, text)| (graph.path(id).to_owned(), text.to_owned())).collect();
-        if let Mode::Label(label) = mode {
-            self.state.add_label(&self.selection.units[0], label, &label::version_of(graph))?;
-        }
         self.section.set_stamped(self.selection, graph, &plan, false);
         if !plan.is_strip() {
             let strays = super::check::strays(self.selection, graph, Some(&plan), &|_| true)?;
@@ -219,7 +214,7 @@ pub(super) fn recover(
 pub(super) fn write_plan(
     graph: &Graph,
     plan: &Plan,
-    project: &Path,
+    selection: &Selection,
     state: &State,
     shelf: &Shelf,
 ) -> Result<Outcome> {
@@ -228,15 +223,18 @@ pub(super) fn write_plan(
         Change { path: &source.path, read: source.text.as_bytes(), new: new.as_bytes() }
     });
     let changes: Vec<_> = changes.collect();
+    let record_label = || {
+        plan.label().map_or(Ok(()), |label| {
+            state.add_label(&selection.units[0], label, &label::version_of(graph))
+        })
+    };
     if changes.is_empty() {
-        return Ok(Outcome::Written);
+        return record_label().map(|()| Outcome::Written);
     }
     let entries = unprobed::entry_texts(graph, &Files::default(), SystemTime::now());
-    let outcome = tree::write::write(&changes, shelf)?;
-    if outcome == Outcome::Written {
-        state.add_history(project, plan.turnover(), entries)?;
-    }
-    Ok(outcome)
+    tree::write::write(&changes, shelf, || {
+        state.add_history(&selection.folder, plan.turnover(), entries).and_then(|()| record_label())
+    })
 }
 
 fn refuse_unloadable_stamps(consumers: &Consumers, plan: &Plan) -> Result<()> {

@@ -91,7 +91,8 @@ pub fn bump(
 /// Much of a hook's time is waiting for git, so our own work goes on meanwhile.
 fn side_by_side<A: Send, B>(git: impl FnOnce() -> A + Send, ours: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let git = scope.spawn(git);
+        let git = crate::workers::deaf_to_interrupts(|| Some(scope.spawn(git)))
+            .expect("a mask can be set");
         let ours = ours();
         (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ours)
     })
@@ -116,7 +117,7 @@ fn keep_in_step(
         let graph = known.take().map_or_else(|| selection.graph(loader), Ok)?;
         let plan = Plan::new(&graph, mode, &|_| false)?;
         let _clearing = super::round::recover(&graph, &shelf)?;
-        if write_plan(&graph, &plan, &selection.folder, state, &shelf)? == Outcome::Written {
+        if write_plan(&graph, &plan, selection, state, &shelf)? == Outcome::Written {
             return Ok(());
         }
         *loader = Loader::default();

@@ -81,10 +81,16 @@ function createTracer({ fs, crypto }, { shared, self }) {
   function record(event) {
     try {
       const line = `${JSON.stringify(event)}\n`;
-      if (fs.writeSync(shared[0], line) < Buffer.byteLength(line)) shared[1] = 1;
+      if (fs.writeSync(shared[0], line) < Buffer.byteLength(line)) markIncomplete();
     } catch {
-      shared[1] = 1;
+      markIncomplete();
     }
+  }
+
+  /** A read-only journal says so, which takes no room on a full disk. */
+  function markIncomplete() {
+    shared[1] = 1;
+    fs.fchmod(shared[0], 0o400, () => {});
   }
 
   /**
@@ -483,16 +489,21 @@ function register(tracer, shared, header, answer) {
   /** @param {string | Buffer} history */
   function open(history) {
     const base = path.join(privateFolder(), `${process.pid}-${threadId}`);
-    files = [`${base}.journal`, `${base}.sock`];
+    files = [`${base}.sock`, `${base}.journal`];
     server?.close();
     remove();
-    const journal = fs.openSync(files[0], "ax+", 0o600);
+    const journal = fs.openSync(files[1], "ax+", shared[1] ? 0o400 : 0o600);
     fs.writeFileSync(journal, history);
     shared[0] = journal;
-    server = attempt(() => listen(files[1], answer));
+    server = attempt(() => listen(files[0], answer));
   }
 
-  const reopenIfDeleted = () => fs.existsSync(files[0]) || open(tracer.history());
+  function reopenIfDeleted() {
+    if (fs.existsSync(files[1])) return;
+    // The tool then waits for the other probes to come back too.
+    fs.writeFileSync(path.join(privateFolder(), "restored"), `${Date.now()}`);
+    open(tracer.history());
+  }
 
   open(`${JSON.stringify(header)}\n`);
   process.on("exit", remove);

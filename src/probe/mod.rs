@@ -2,6 +2,7 @@
 
 mod journal;
 mod module_url;
+mod reader;
 mod registry;
 mod session;
 mod socket;

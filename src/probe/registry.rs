@@ -2,17 +2,19 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::reader::Reader;
 use super::{Journal, Request, socket};
 use crate::process::{self, Details, Process};
 use crate::tree::disk::{self, name_of};
 
-const READ_BYTES: usize = 64 << 10;
+/// A probe writes this file when it finds its own deleted. The others look within two seconds.
+const RESTORED: &str = "restored";
+const RESTORING: Duration = Duration::from_millis(2500);
 const STAMPS_LIMIT: Duration = Duration::from_millis(200);
 
 pub struct Registry {
@@ -30,8 +32,8 @@ pub struct Probe {
     pub is_confirmed: bool,
     pub journal: Journal,
     socket: PathBuf,
-    file: BufReader<File>,
-    partial_line: Vec<u8>,
+    /// `None` once it has failed.
+    reader: Option<Reader>,
     details: OnceCell<Details>,
 }
 
@@ -48,8 +50,20 @@ impl Registry {
 
     /// Takes in new probes and new events, and returns the probes that had any.
     pub fn refresh(&mut self) -> Vec<usize> {
-        for path in disk::children(&self.folder) {
-            let Some((pid, thread)) = parse_name(&path) else { continue };
+        if self.add_new() && self.await_restoring() {
+            self.add_new();
+        }
+        (0..self.probes.len()).filter(|&index| self.probes[index].catch_up()).collect()
+    }
+
+    /// Returns whether there were any.
+    fn add_new(&mut self) -> bool {
+        let before = self.probes.len();
+        let files = disk::children(&self.folder);
+        let mut names: Vec<_> = files.iter().filter_map(|file| parse_name(file)).collect();
+        names.dedup();
+        for (pid, thread) in names {
+            let path = self.folder.join(format!("{pid}-{thread}.journal"));
             let Some(process) = Process::find(pid) else {
                 let _ = (fs::remove_file(path.with_extension("sock")), fs::remove_file(&path));
                 continue;
@@ -62,55 +76,67 @@ impl Registry {
                 self.probes.push(probe);
             }
         }
-        (0..self.probes.len()).filter(|&index| self.probes[index].catch_up()).collect()
+        self.probes.len() > before
+    }
+
+    /// The first probe to come back must not pass for the only one. Returns whether it waited.
+    fn await_restoring(&self) -> bool {
+        let restored = fs::metadata(self.folder.join(RESTORED)).and_then(|file| file.modified());
+        let left =
+            restored.ok().and_then(|at| RESTORING.checked_sub(at.elapsed().unwrap_or_default()));
+        left.map(std::thread::sleep).is_some()
     }
 }
 
 fn parse_name(path: &Path) -> Option<(i32, u32)> {
-    let (pid, thread) = name_of(path).strip_suffix(".journal")?.split_once('-')?;
+    let (name, ending) = name_of(path).split_once('.')?;
+    let (pid, thread) = name.split_once('-').filter(|_| ["journal", "sock"].contains(&ending))?;
     Some((pid.parse().ok()?, thread.parse().ok()?))
 }
 
 impl Probe {
     fn open(path: &Path, process: Process, thread: u32) -> Option<Self> {
-        let (file, metadata) = disk::open(path).ok()?;
         let socket = path.with_extension("sock");
         let is_confirmed = match socket::connect(&socket) {
             Ok(stream) if process::peer_pid(&stream) == Some(process.pid) => true,
             Ok(_) => return None,
             // A worker thread that has ended leaves its files in a process that lives on.
-            Err(_) if thread != 0 || !process.existed_at(metadata.modified().ok()?) => return None,
+            Err(_)
+                if thread != 0 || !process.existed_at(path.metadata().ok()?.modified().ok()?) =>
+            {
+                return None;
+            }
             Err(_) => false,
         };
-        let (journal, partial_line, details) = Default::default();
-        let file = BufReader::with_capacity(READ_BYTES, file);
-        Some(Self { process, thread, is_confirmed, journal, socket, file, partial_line, details })
+        let (journal, details) = Default::default();
+        let mut probe =
+            Self { process, thread, is_confirmed, journal, socket, reader: None, details };
+        probe.reader = Reader::open(path).map_err(|cause| probe.fail(cause)).ok();
+        Some(probe)
     }
 
+    fn fail(&mut self, cause: io::Error) {
+        self.journal.damage = Some(format!("its probe's journal cannot be read: {cause}"));
+        self.reader = None;
+    }
+
+    /// Returns whether there is anything new.
     fn catch_up(&mut self) -> bool {
         let before = self.journal.position;
-        loop {
-            match self.file.read_until(b'\n', &mut self.partial_line) {
-                Ok(_) if self.partial_line.ends_with(b"\n") => {
-                    self.journal.add_line(&self.partial_line);
-                    self.partial_line.clear();
-                }
-                Ok(_) => break,
-                Err(cause) => {
-                    self.journal.damage =
-                        Some(format!("its probe's journal cannot be read: {cause}"));
-                    break;
-                }
+        match self.reader.as_mut().map(|reader| reader.catch_up(&mut self.journal)) {
+            Some(Err(cause)) => self.fail(cause),
+            // It writes its first line before it listens.
+            Some(Ok(())) if self.is_confirmed && self.journal.position == 0 => {
+                self.fail(io::Error::other("it is empty"))
             }
+            _ => return self.journal.position > before || self.reader.is_none(),
         }
-        self.journal.position > before
+        true
     }
 
     /// Whether reading on gives what reading afresh would.
     fn is_intact(&self) -> bool {
-        let mut file = self.file.get_ref();
-        let facts = file.metadata().ok().zip(file.stream_position().ok());
-        facts.is_some_and(|(metadata, read)| metadata.nlink() > 0 && metadata.len() >= read)
+        self.reader.as_ref().is_some_and(|reader| !reader.is_deleted())
             && self.is_confirmed
             && self.is_alive()
     }

@@ -1,11 +1,11 @@
 //! Requests to a probe: one line of JSON each way, on a connection of its own.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::tree::disk::{folder_of, name_of};
 
 /// Connecting blocks only when a stuck process has let its whole backlog fill.
 const CONNECT_LIMIT: Duration = Duration::from_millis(100);
-const MAX_ANSWER: u64 = 4096;
+const MAX_ANSWER: usize = 4096;
 
 #[derive(Serialize)]
 #[serde(tag = "request", rename_all = "kebab-case")]
@@ -69,8 +69,16 @@ pub fn send(path: &Path, request: &Request) -> io::Result<UnixStream> {
 
 pub fn ask(path: &Path, request: &Request, limit: Duration) -> io::Result<Answer> {
     let stream = send(path, request)?;
-    stream.set_read_timeout(Some(limit))?;
-    let mut line = String::new();
-    BufReader::new(stream.take(MAX_ANSWER)).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    let deadline = Instant::now() + limit;
+    let (mut answer, mut length) = ([0; MAX_ANSWER], 0);
+    // The limit is for the whole answer, however slowly it comes.
+    while !answer[..length].contains(&b'\n') {
+        let left = deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
+        stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::WouldBlock)?))?;
+        match (&stream).read(&mut answer[length..])? {
+            0 => break,
+            count => length += count,
+        }
+    }
+    Ok(serde_json::from_slice(&answer[..length])?)
 }

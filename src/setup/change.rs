@@ -37,7 +37,7 @@ impl Change {
                 let real = fs::canonicalize(path).cannot("find", path)?;
                 let change =
                     write::Change { path: &real, read: before.as_bytes(), new: after.as_bytes() };
-                write::write(&[change], shelf)? == Outcome::Written
+                write::write(&[change], shelf, || Ok(()))? == Outcome::Written
             }
             _ if read(path)? != self.before => false,
             (_, Some(after)) => create(path, after).cannot("write", path).map(|()| true)?,

@@ -36,7 +36,7 @@ impl Ledger {
     pub fn open(state: &State) -> Result<Self> {
         let file = state.ledger();
         let _lock = state.lock(&file, || {})?;
-        let contents = match fs::read(&file) {
+        let contents = match disk::read(&file) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Contents::default(),
             read => serde_json::from_slice(&read.cannot("read", &file)?).cannot("read", &file)?,
         };

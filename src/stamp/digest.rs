@@ -9,6 +9,8 @@ use super::{entities, specifier};
 use crate::graph::{Graph, Link, Module, ModuleId, Reference, ReferenceKind, Role, Treatment};
 use crate::tree::disk::{folder_of, without_bom};
 
+const STAMP_BYTES: usize = "?v=h0123456789".len();
+
 pub type Digest = [u8; 32];
 
 pub struct Digests {
@@ -89,6 +91,12 @@ pub(super) fn rewrite(module: &Module, spell: impl Fn(&Link, &str) -> String) ->
             _ => spell(link, &text[span.clone()]),
         };
         if spelled != text[span.clone()] {
+            // Growing by itself, each text would take twice its size.
+            result.reserve_exact(if copied == 0 {
+                text.len() + STAMP_BYTES * module.links.len()
+            } else {
+                0
+            });
             result.extend([&text[copied..span.start], &spelled]);
             copied = span.end;
         }

@@ -144,6 +144,10 @@ impl Plan {
         (placed, before.difference(&after).copied().cloned().collect())
     }
 
+    pub fn label(&self) -> Option<&str> {
+        if let Mode::Label(label) = &self.mode { Some(label) } else { None }
+    }
+
     pub fn is_strip(&self) -> bool {
         matches!(self.mode, Mode::Strip)
     }

@@ -2,8 +2,6 @@
 //! It shows which URLs a consumer without the probe may have seen.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::time::SystemTime;
@@ -12,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::State;
 use crate::error::{Context, Result};
+use crate::tree::disk;
 
 /// Past this size the older half is dropped.
 const MAX_BYTES: u64 = 8 << 20;
@@ -41,7 +40,7 @@ struct Line {
 impl State {
     /// A line that a kill cut short is passed over.
     pub fn history(&self, project: &Path) -> History {
-        let text = fs::read_to_string(self.project_file(project, "history")).unwrap_or_default();
+        let text = disk::read_lossy(&self.project_file(project, "history"));
         let mut history = History::default();
         for Line { at, placed, retired, entries } in text.lines().flat_map(serde_json::from_str) {
             history.entries.extend(entries);
@@ -61,11 +60,10 @@ impl State {
         let append = || {
             let line =
                 serde_json::to_string(&Line { at: SystemTime::now(), placed, retired, entries })?;
-            let mut file = File::options().create(true).append(true).open(&path)?;
-            file.write_all(format!("\n{line}").as_bytes())?;
-            if file.metadata()?.len() > MAX_BYTES {
-                let bytes = fs::read(&path)?;
-                fs::write(&path, &bytes[bytes.len() / 2..])?;
+            disk::append(&path, format!("\n{line}").as_bytes())?;
+            if path.metadata()?.len() > MAX_BYTES {
+                let bytes = disk::read(&path)?;
+                disk::replace(&path, &bytes[bytes.len() / 2..])?;
             }
             std::io::Result::Ok(())
         };

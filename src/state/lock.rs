@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::State;
 use crate::error::{Context, Result};
 use crate::process::Process;
+use crate::tree::disk;
 
 const RETRY: Duration = Duration::from_millis(5);
 
@@ -15,8 +16,7 @@ impl State {
     /// Holds the project until the file is dropped. `on_wait` is called while another run has it.
     pub fn lock(&self, project: &Path, mut on_wait: impl FnMut()) -> Result<File> {
         let path = self.project_file(project, "lock");
-        let file = File::options().create(true).write(true).truncate(false).open(&path);
-        let file = file.cannot("open", &path)?;
+        let file = disk::open_to_lock(&path).cannot("open", &path)?;
         let us = Process::current();
         loop {
             match file.try_lock() {
@@ -38,5 +38,5 @@ impl State {
 }
 
 fn holder(lock: &Path) -> Option<Process> {
-    Process::from_key(std::fs::read_to_string(lock).ok()?.trim())
+    Process::from_key(disk::read_lossy(lock).trim())
 }

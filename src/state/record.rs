@@ -66,7 +66,7 @@ impl Record {
 impl State {
     /// A record that is missing or damaged claims nothing.
     pub fn record(&self, process: &Process, unit: &Unit) -> Record {
-        let bytes = fs::read(self.record_file(process, unit)).unwrap_or_default();
+        let bytes = disk::read(&self.record_file(process, unit)).unwrap_or_default();
         let is_from_this_boot = |(at, _): &(SystemTime, Record)| process.existed_at(*at);
         let stored = serde_json::from_slice(&bytes).ok().filter(is_from_this_boot);
         stored.map(|(_, record)| record).unwrap_or_default()
@@ -83,7 +83,7 @@ impl State {
         }
         let record = Record { entry: Some(unit.entries[0].clone()), ..record.clone() };
         let bytes = serde_json::to_vec(&(SystemTime::now(), record)).cannot("write", &path)?;
-        fs::write(&path, bytes).cannot("write", &path)
+        disk::replace(&path, &bytes).cannot("write", &path)
     }
 
     /// The living processes of which there is a record, each with its unit's entry.
@@ -91,7 +91,7 @@ impl State {
         let read = |file: &PathBuf| {
             let process = Process::from_key(name_of(file).split('.').next()?)?;
             let (_, record): (SystemTime, Record) =
-                serde_json::from_slice(&fs::read(file).ok()?).ok()?;
+                serde_json::from_slice(&disk::read(file).ok()?).ok()?;
             Some((process, record.entry?))
         };
         disk::children(&self.folder.join("consumers")).iter().filter_map(read).collect()

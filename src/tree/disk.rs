@@ -1,7 +1,7 @@
 //! Reading files and folders.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs::{File, Metadata, OpenOptions};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -12,7 +12,11 @@ const MAX_FILE_MIB: u64 = 64;
 
 /// Opens a regular file. A FIFO or device in its place is an error, not a hang.
 pub fn open(path: &Path) -> io::Result<(File, Metadata)> {
-    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    open_with(File::options().read(true), path)
+}
+
+pub fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<(File, Metadata)> {
+    let file = options.custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -37,6 +41,25 @@ pub fn read_open(file: &File, metadata: &Metadata) -> io::Result<Vec<u8>> {
     // `take` spares the second `stat` that `File::read_to_end` would make.
     file.take(u64::MAX).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Plain writes, for files of our own.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    open_with(File::options().create(true).write(true).truncate(true), path)?.0.write_all(bytes)
+}
+
+pub fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    open_with(File::options().create(true).append(true), path)?.0.write_all(bytes)
+}
+
+/// Opens a file of our own to be locked, and makes it if need be.
+pub fn open_to_lock(path: &Path) -> io::Result<File> {
+    Ok(open_with(File::options().create(true).read(true).write(true), path)?.0)
+}
+
+/// What can be made of a file of our own, which may be missing or damaged.
+pub fn read_lossy(path: &Path) -> String {
+    String::from_utf8_lossy(&read(path).unwrap_or_default()).into_owned()
 }
 
 /// The end of a file, as text.

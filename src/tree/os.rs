@@ -1,9 +1,10 @@
-//! The file operations that differ between Linux and macOS.
+//! What the atomic write needs of the system, on Linux and macOS.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use nix::sys::signal::SigSet;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 /// Gives each of two paths the other's file, atomically.
@@ -15,6 +16,15 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
         ),
         other => other.into(),
     })
+}
+
+pub fn pending_signals() -> SigSet {
+    let mut set = *SigSet::empty().as_ref();
+    // SAFETY: the set is initialised, and the call only fills it.
+    unsafe {
+        nix::libc::sigpending(&mut set);
+        SigSet::from_sigset_t_unchecked(set)
+    }
 }
 
 /// Whether any process has the file open for writing; `None` where the system will not say.

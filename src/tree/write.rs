@@ -30,12 +30,17 @@ pub enum Outcome {
     Raced(PathBuf),
 }
 
-/// Writes all `changes` in their order, or none.
-pub fn write(changes: &[Change], shelf: &Shelf) -> Result<Outcome> {
+/// Writes all `changes` in their order, or none. `record` is the last step that can undo them.
+pub fn write(
+    changes: &[Change],
+    shelf: &Shelf,
+    record: impl FnOnce() -> Result<()>,
+) -> Result<Outcome> {
     let interrupts = interrupts();
     let _ = interrupts.thread_block();
     let mut slots = Vec::new();
-    let result = stage(changes, &mut slots).and_then(|()| swap(&mut slots));
+    let result =
+        stage(changes, &mut slots).and_then(|()| swap(&mut slots)).and_then(|()| Ok(record()?));
     let outcome = match result {
         Ok(()) => {
             slots.iter().try_for_each(|slot| shelf.take(&slot.beside)).map(|()| Outcome::Written)
@@ -49,9 +54,18 @@ pub fn write(changes: &[Change], shelf: &Shelf) -> Result<Outcome> {
     outcome
 }
 
-/// The signals that wait until a write is through. Other threads must keep them blocked.
+/// The signals that wait until a write is undone, or through. Other threads must keep them blocked.
 pub fn interrupts() -> SigSet {
     Signal::SIGINT | Signal::SIGTERM | Signal::SIGHUP
+}
+
+/// A run that lives on after the signal, because it ignores it, starts over as after a race.
+fn unless_interrupted(path: &Path) -> Step {
+    let pending = os::pending_signals();
+    match interrupts().iter().any(|signal| pending.contains(signal)) {
+        true => Err(Stop::Raced(path.into())),
+        false => Ok(()),
+    }
 }
 
 enum Stop {
@@ -90,6 +104,7 @@ fn stage<'a>(changes: &'a [Change], slots: &mut Vec<Slot<'a>>) -> Step {
             files.push(file);
         }
         os::sync_all(&files).cannot("write", batch[0].path)?;
+        unless_interrupted(batch[0].path)?;
     }
     Ok(())
 }
@@ -115,7 +130,7 @@ fn swap(slots: &mut [Slot]) -> Step {
         std::thread::sleep(GRACE);
         look_at_displaced(slots)?;
     }
-    Ok(())
+    slots.first().map_or(Ok(()), |slot| unless_interrupted(slot.change.path))
 }
 
 /// Returns whether the system confirmed that no displaced file has a writer.
@@ -244,9 +259,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a");
         let mut editor = File::create(&path).unwrap();
-        let outcome =
-            write(&[Change { path: &path, read: b"", new: b"new" }], &Shelf(folder.path().into()))
-                .unwrap();
+        let outcome = write(
+            &[Change { path: &path, read: b"", new: b"new" }],
+            &Shelf(folder.path().into()),
+            || Ok(()),
+        )
+        .unwrap();
         editor.write_all(b"saved").unwrap();
         assert_eq!(outcome, Outcome::Raced(path.clone()));
         assert_eq!(fs::read(&path).unwrap(), b"saved");

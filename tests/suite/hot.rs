@@ -309,9 +309,8 @@ fn a_deleted_state_folder_is_rebuilt_with_all_that_the_process_has_seen() {
     let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
     unit.edit("b.mjs", "one", "two");
     unit.apply("").is("verified");
-    let state = unit.top.join("home/.local/state/bump-reload");
-    fs::remove_dir_all(&state).unwrap();
-    wait_until(|| state.join(format!("probes/{}-0.sock", bot.pid())).exists());
+    fs::remove_dir_all(unit.state()).unwrap();
+    wait_until(|| unit.probe_file(&bot, "sock").exists());
     unit.edit("b.mjs", "two", "one");
     unit.apply("").is("verified");
     assert_eq!(bot.ask("[ext.value, evaluations]"), "one,3");

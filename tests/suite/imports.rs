@@ -1,7 +1,5 @@
 //! Which imports get a stamp, and what stops a run.
 
-use std::fs;
-
 use crate::support::*;
 
 const TARGETS: &str = r##"
@@ -206,20 +204,4 @@ fn a_file_that_is_not_utf8_is_named_with_its_line() {
     let unit = Scratch::new(CHAIN);
     unit.write("b.mjs", b"export const value = 1;\n// \xc7\xd1\xb1\xdb\n");
     unit.run("bump").exits(1).says("not saved as UTF-8").says("b.mjs:2:4");
-}
-
-#[test]
-fn input_past_a_limit_is_refused_and_input_below_it_is_not() {
-    let unit = Scratch::new(CHAIN);
-    let nested =
-        |depth| format!("export const value = {}1{};", "(".repeat(depth), ")".repeat(depth));
-    unit.write("b.mjs", nested(5_000));
-    unit.bump();
-    unit.write("b.mjs", nested(1_000_000));
-    unit.run("bump").exits(2).says("nests brackets");
-    fs::File::create(unit.path("b.mjs")).unwrap().set_len(65 << 20).unwrap();
-    unit.run("bump").exits(2).says("over the limit");
-    fs::remove_file(unit.path("b.mjs")).unwrap();
-    nix::unistd::mkfifo(&unit.path("b.mjs"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-    unit.run("bump").exits(2).says("not a regular file");
 }

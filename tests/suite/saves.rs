@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use crate::support::{Bot, CHAIN, Host, Scratch, node, program_or_leave_out, recipe, wait_until};
 
-struct Watcher {
+pub struct Watcher {
     child: Child,
     rounds: Receiver<Value>,
 }
 
 impl Watcher {
     /// Returns once its first round is over.
-    fn start(unit: &Scratch, flags: &str) -> Self {
+    pub fn start(unit: &Scratch, flags: &str) -> Self {
         let mut command = unit.tool(&["watch", "--json"]);
         command.args(flags.split_whitespace()).stdout(Stdio::piped());
         let mut child = command

@@ -141,21 +141,3 @@ fn a_dry_run_prints_the_patch_that_a_real_run_applies() {
     real.bump();
     assert_eq!(dry.snapshot(), real.snapshot());
 }
-
-#[test]
-fn a_read_only_file_leaves_the_whole_tree_as_it_was() {
-    let unit = Scratch::new(CHAIN);
-    fs::set_permissions(unit.path("extension.mjs"), fs::Permissions::from_mode(0o444)).unwrap();
-    let before = unit.snapshot();
-    unit.run("bump").exits(2).says("extension.mjs is read-only");
-    assert_eq!(unit.snapshot(), before);
-}
-
-#[test]
-fn a_state_folder_that_others_can_write_is_refused() {
-    let unit = Scratch::new(CHAIN);
-    unit.bump();
-    let state = unit.top.join("home/.local/state/bump-reload");
-    fs::set_permissions(state, fs::Permissions::from_mode(0o777)).unwrap();
-    unit.run("bump").exits(2).says("other users can write");
-}

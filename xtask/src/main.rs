@@ -15,6 +15,7 @@ use xtask::{repository, run, tools};
 const USAGE: &str = "usage: cargo xtask TASK
   demo           watch an edit fail to take effect, and then be verified
   test [FILTER]  run the tests, on each supported Node, Bun, pi and pm2
+  stress [SEED]  run the tests of faults at full size, on the release build
   openclaw       run the tests against real OpenClaw, which takes a gigabyte
   dist           build the archive and the npm packages, in target/dist
   installs       install it in each of the three ways, and run the main job
@@ -26,6 +27,7 @@ fn main() -> Result<()> {
     match arguments.first().map(String::as_str) {
         Some("demo") => demo::run(&build(&[])?),
         Some("test") => test(&arguments[1..]),
+        Some("stress") => stress(arguments.get(1).map_or("1", String::as_str)),
         Some("openclaw") => {
             run(cargo().args(["test", "--locked", "--", "--ignored", "openclaw::"]))
         }
@@ -64,4 +66,10 @@ fn test(filters: &[String]) -> Result<()> {
     let names: Vec<_> = tools::runtimes()?.into_iter().map(|runtime| runtime.name).collect();
     eprintln!("testing on {}", names.join(", "));
     run(cargo().args(["test", "--locked", "--no-fail-fast"]).args(filters))
+}
+
+fn stress(seed: &str) -> Result<()> {
+    let mut command = cargo();
+    command.env("BUMP_RELOAD_TESTED", build(&["--release"])?).env("BUMP_RELOAD_STRESS_SEED", seed);
+    run(command.args(["test", "--locked", "--test", "suite", "stress::"]))
 }

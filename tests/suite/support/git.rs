@@ -6,7 +6,7 @@ impl Scratch {
     /// The unit is a subfolder of the repository, which has nothing staged yet.
     pub fn repository(fixture: &str) -> Self {
         let mut unit = Self::new(fixture);
-        unit.put_first_on_path(std::path::Path::new(super::scratch::TOOL).parent().unwrap());
+        unit.put_first_on_path(super::scratch::tool_path().parent().unwrap());
         unit.write(
             "../home/.gitconfig",
             "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n",

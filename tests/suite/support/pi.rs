@@ -64,7 +64,7 @@ impl Scratch {
 
     pub fn pi_command(&self, pi: &Pi) -> Command {
         let mut command = pi.command(&self.home(), &[]).unwrap();
-        command.env("TOOL", super::scratch::TOOL);
+        command.env("TOOL", super::scratch::tool_path());
         command
     }
 

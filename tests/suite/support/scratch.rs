@@ -9,7 +9,12 @@ use nix::unistd::Pid;
 
 use super::{Run, Runtime};
 
-pub const TOOL: &str = env!("CARGO_BIN_EXE_bump-reload");
+/// `cargo xtask stress` names the release build.
+pub fn tool_path() -> PathBuf {
+    std::env::var_os("BUMP_RELOAD_TESTED")
+        .unwrap_or(env!("CARGO_BIN_EXE_bump-reload").into())
+        .into()
+}
 
 /// A folder with a unit, the hosts, a home and a state folder, all of one test's own.
 pub struct Scratch {
@@ -60,6 +65,15 @@ impl Scratch {
         self.top.join("hosts/bump-reload.mjs")
     }
 
+    pub fn state(&self) -> PathBuf {
+        self.home().join(".local/state/bump-reload")
+    }
+
+    /// The `journal` or the `sock` of a process's probe.
+    pub fn probe_file(&self, bot: &Bot, ending: &str) -> PathBuf {
+        self.state().join(format!("probes/{}-0.{ending}", bot.pid()))
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.unit.join(name)
     }
@@ -101,7 +115,7 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.top.join("home")).env("TOOL", TOOL).current_dir(&self.unit);
+        command.env("HOME", self.top.join("home")).env("TOOL", tool_path()).current_dir(&self.unit);
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -115,7 +129,7 @@ impl Scratch {
     }
 
     pub fn tool(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(TOOL);
+        let mut command = self.command(tool_path());
         command.args(arguments);
         command
     }
@@ -208,7 +222,7 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         self.end_services();
         // What the probes had recorded is the first thing to look at when a test fails.
-        let journals = fs::read_dir(self.top.join("home/.local/state/bump-reload/probes"));
+        let journals = fs::read_dir(self.state().join("probes"));
         for file in journals.into_iter().flatten().flatten().filter(|_| std::thread::panicking()) {
             let journal = fs::read_to_string(file.path()).unwrap_or_default();
             println!("{}", journal.replace(self.top.to_str().unwrap(), ""));

@@ -1,0 +1,60 @@
+//! Following a journal's file as it grows, and telling when it cannot be the whole story.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::Journal;
+use crate::tree::disk;
+
+const BUFFER_BYTES: usize = 64 << 10;
+const MAX_LINE_BYTES: u64 = 64 << 20;
+/// A probe writes each line at once, so one that stays unfinished for this long was cut.
+const LINE_LIMIT: Duration = Duration::from_millis(250);
+const OWNER_WRITES: u32 = 0o200;
+
+pub struct Reader {
+    file: BufReader<File>,
+    read: u64,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: BufReader::with_capacity(BUFFER_BYTES, disk::open(path)?.0), read: 0 })
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        !self.file.get_ref().metadata().is_ok_and(|metadata| metadata.nlink() > 0)
+    }
+
+    /// Adds the lines that have been begun by now.
+    pub fn catch_up(&mut self, journal: &mut Journal) -> io::Result<()> {
+        let metadata = self.file.get_ref().metadata()?;
+        if metadata.mode() & OWNER_WRITES == 0 {
+            return Err(io::Error::other("the probe could not write all of it"));
+        }
+        let cut = || io::Error::other("a part of it is missing");
+        let mut line = Vec::new();
+        if metadata.len() < self.read {
+            return Err(cut());
+        }
+        while self.read < metadata.len() {
+            let mut since = None;
+            line.clear();
+            while !line.ends_with(b"\n") {
+                let room = MAX_LINE_BYTES - line.len() as u64;
+                if (&mut self.file).take(room).read_until(b'\n', &mut line)? == 0 {
+                    if since.get_or_insert_with(Instant::now).elapsed() > LINE_LIMIT {
+                        return Err(cut());
+                    }
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+            }
+            self.read += line.len() as u64;
+            journal.add_line(&line);
+        }
+        Ok(())
+    }
+}
