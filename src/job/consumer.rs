@@ -1,6 +1,8 @@
 //! One process that has loaded one unit, and what this run has done to it.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::act::Obstacle;
@@ -40,7 +42,7 @@ pub enum Witness {
         record: Record,
         state_file: Option<StateFile>,
         before_signal: Option<StateFile>,
-        relinked: Option<std::path::PathBuf>,
+        relinked: Option<PathBuf>,
     },
     Host {
         control: Box<dyn Control>,
@@ -57,6 +59,8 @@ pub struct Sent {
     pub took: Option<Duration>,
     /// It is the user who was asked.
     pub is_typed: bool,
+    /// The loader stamps that it replaced.
+    pub former: BTreeMap<PathBuf, Option<String>>,
 }
 
 impl Consumer {

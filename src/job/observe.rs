@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::changes::changed_by_news;
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
+use super::send::restore_stamps;
 use crate::error::Result;
 use crate::host::command;
 use crate::probe::{Request, Way};
@@ -15,7 +16,7 @@ use crate::process::Process;
 use crate::report::{Applied, Live};
 use crate::state::Record;
 use crate::verdict::{
-    Assessment, Expected, Judgement, Situation, Standing, Verdict, conclude, unprobed,
+    Assessment, Expected, Judgement, OldCode, Situation, Standing, Verdict, conclude, unprobed,
 };
 
 /// How long an ancestor gets to show that it is not waiting for this command.
@@ -69,6 +70,13 @@ impl<'a, 'b> Observer<'a, 'b> {
     /// The verdicts of the chosen units' consumers.
     pub fn verdicts(&mut self) -> Result<Vec<Outcome>> {
         self.poll_while("waiting for", Self::is_expected_to_change);
+        for (consumer, assessment) in self.consumers.list.iter().zip(&self.assessments) {
+            if let Standing::Threw { old_code: OldCode::Serves | OldCode::UpToHost, .. } =
+                assessment.standing
+            {
+                restore_stamps(self.consumers, consumer);
+            }
+        }
         let settled = Instant::now();
         // Asked now, so that the next save need not wait for an answer.
         let mut answered: Vec<_> = self.chosen().filter(|_| self.live.has_watcher()).collect();

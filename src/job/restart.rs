@@ -221,6 +221,7 @@ impl<'a> Restarter<'a, '_> {
         );
         for new in now.list.iter_mut().filter(|new| only.contains(&new.process)) {
             new.sent = Some(Sent {
+                former: Default::default(),
                 what: restart.describe(),
                 at: watch.began,
                 took: None,

@@ -73,7 +73,7 @@ impl Round<'_> {
         if let Mode::Label(label) = mode {
             label::refuse_reuse(label, self.selection, graph, &plan, self.state)?;
         }
-        let apply = Apply::new(job, &consumers, &plan, actions, self.live);
+        let apply = Apply::new(job, consumers, &plan, actions, self.live);
         let targets = apply.targets(consumers);
         // Starting a runtime takes longer than all the rest, and `hot()` survives broken code.
         let at_risk = if job.is_watching { apply.at_risk(consumers) } else { targets.clone() };

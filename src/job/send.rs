@@ -1,5 +1,6 @@
 //! Carrying out the chosen reloads. A process gets each one once, however many units ask for it.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Instant, SystemTime};
 
@@ -62,11 +63,14 @@ pub fn send(consumers: &mut Consumers, actions: &[Action], live: &Live) -> Resul
 
 /// Notes where the evidence stands, and sends what goes to this consumer's probe alone.
 fn begin(consumers: &mut Consumers, index: usize, action: &Action) {
+    let journal = consumers.probe(&consumers.list[index]).map(|probe| &probe.journal);
+    let former = |file: &PathBuf| Some((file.clone(), journal?.stamps.get(file).cloned()));
+    let former = action.stamps.keys().filter_map(former).collect();
     let consumer = &mut consumers.list[index];
     consumer.obstacle = action.obstacle.clone();
     let Some(what) = action.describe(consumer) else { return };
     let is_typed = action.host == Some(HostReload::Typed);
-    consumer.sent = Some(Sent { what, at: Instant::now(), took: None, is_typed });
+    consumer.sent = Some(Sent { what, at: Instant::now(), took: None, is_typed, former });
     match &mut consumer.witness {
         Witness::Probe { index, asked_at, .. } => {
             let probe = &consumers.registry.probes[*index];
@@ -83,6 +87,15 @@ fn begin(consumers: &mut Consumers, index: usize, action: &Action) {
         }
         Witness::Files { state_file, before_signal, .. } => before_signal.clone_from(state_file),
         Witness::Host { .. } => {}
+    }
+}
+
+/// The old code serves on after a failed load, and its `import()` calls must not get the new.
+pub fn restore_stamps(consumers: &Consumers, consumer: &Consumer) {
+    let former = consumer.sent.as_ref().map(|sent| &sent.former).filter(|all| !all.is_empty());
+    if let Some((former, probe)) = former.zip(consumers.probe(consumer)) {
+        // If this fails, the next run finds that the stamps lead elsewhere.
+        let _ = probe.send(&Request::Restore { former });
     }
 }
 

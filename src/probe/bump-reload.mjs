@@ -36,6 +36,7 @@ const REGISTRATION_CHECK_MS = 2000;
  * @property {number} [handle]
  * @property {string} [url]
  * @property {Record<string, string>} [stamps]
+ * @property {Record<string, string | null>} [former]
  *
  * @typedef {["stamps" | "restored", string, string | undefined]} Override
  *   Sets or clears a file's value in one of the tracer's two tables.
@@ -569,8 +570,8 @@ function createProbe() {
   const host = { reload() {} };
 
   const tracer = attempt(() =>
-    startTracing(({ request, handle, url, stamps }) => {
-      if (stamps) addStamps(stamps);
+    startTracing(({ request, handle, url, former, stamps = former }) => {
+      if (stamps) setStamps(stamps);
       if (request === "reload" && handle !== undefined) void reloads[Number(handle)]?.();
       if (request === "reload-host") host.reload();
       if (request === "outcome" && url !== undefined) askOutcome(url);
@@ -579,10 +580,10 @@ function createProbe() {
   /** @param {object} event */
   const record = (event) => tracer?.record(event);
 
-  /** @param {Record<string, string>} stamps By file. */
-  function addStamps(stamps) {
+  /** @param {Record<string, string | null>} stamps By file. */
+  function setStamps(stamps) {
     for (const [file, stamp] of Object.entries(stamps)) {
-      tracer?.override(["stamps", pathToFileURL(file).href, stamp]);
+      tracer?.override(["stamps", pathToFileURL(file).href, stamp?.toString()]);
     }
     record({ stamps });
   }

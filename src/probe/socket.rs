@@ -33,6 +33,10 @@ pub enum Request<'a> {
     Stamp {
         stamps: &'a BTreeMap<PathBuf, String>,
     },
+    /// Go back to these stamps, or to none.
+    Restore {
+        former: &'a BTreeMap<PathBuf, Option<String>>,
+    },
     /// Record how the host's import of this URL ended.
     Outcome {
         url: &'a str,

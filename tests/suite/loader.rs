@@ -147,3 +147,31 @@ fn a_commonjs_entry_is_not_verified_under_a_new_query() {
         assert_eq!(code == Some(0), bot.ask("ext.default.value") == "two");
     });
 }
+
+#[test]
+fn an_undo_after_a_failed_load_does_not_bring_the_failure_back() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let sound = unit.read("state.mjs");
+    unit.write("state.mjs", format!("{sound}throw new Error();"));
+    unit.apply("--stamps loader").is("failed");
+    unit.write("state.mjs", sound);
+    unit.edit("b.mjs", "one", "two");
+    unit.apply("--stamps loader").is("verified");
+    assert_eq!(bot.value(), "two");
+}
+
+#[test]
+fn a_failed_load_does_not_reach_the_lazy_imports_of_the_code_that_serves_on() {
+    let entry = "export const later = async () => (await import('./lazy.mjs')).value;\n";
+    let fixture = format!("--- extension.mjs\n{entry}--- lazy.mjs\nexport const value = 'one';");
+    let (unit, mut bot) = Scratch::running(&fixture, &node(), Host::Hot);
+    let sound = unit.snapshot();
+    assert_eq!(bot.ask("ext.later()"), "one");
+    unit.edit("lazy.mjs", "one", "two");
+    unit.write("extension.mjs", unit.read("extension.mjs") + "throw await later();");
+    unit.apply("--stamps loader").is("failed");
+    assert_eq!(bot.ask("ext.later()"), "one");
+    sound.iter().for_each(|(name, bytes)| unit.write(name.to_str().unwrap(), bytes));
+    unit.apply("--stamps loader").is("verified");
+    assert_eq!(bot.ask("ext.later()"), "one");
+}

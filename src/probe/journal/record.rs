@@ -43,7 +43,7 @@ enum Event<'a> {
         hash: Option<String>,
         native: String,
     },
-    Stamps(HashMap<PathBuf, String>),
+    Stamps(HashMap<PathBuf, Option<String>>),
     Session(session::Event),
     Untraced(String),
     Evaluated(#[serde(borrow)] Cow<'a, str>),
@@ -103,7 +103,12 @@ impl Journal {
             }
             Event::Transpiled { url, hash, native } => self.add_transpiled(&url, hash, &native)?,
             Event::Stamps(stamps) => {
-                stamps.into_iter().for_each(|(file, stamp)| self.stamps.insert(&file, stamp))
+                for (file, stamp) in stamps {
+                    match stamp {
+                        Some(stamp) => self.stamps.insert(&file, stamp),
+                        None => self.stamps.remove(&file),
+                    }
+                }
             }
             Event::Session(session::Event::Left) => self.session = None,
             Event::Session(event) => {

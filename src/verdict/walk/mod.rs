@@ -1,19 +1,20 @@
 //! Comparing what a probed process reaches from one root with the expected code.
 
+mod renew;
 mod unspelled;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use foldhash::{HashMap, HashSet, HashSetExt};
+use foldhash::{HashSet, HashSetExt};
 
 use super::Expected;
 use crate::graph::{
     Format, Link, Module, Reason, Reference, ReferenceKind, Role, Target, Treatment, is_inside,
     is_typescript, package_folder,
 };
-use crate::probe::{Extension, Import, Instance, Journal, ModuleUrl, Runtime};
+use crate::probe::{Import, Instance, Journal, ModuleUrl, Runtime};
 use crate::project::Unit;
 use crate::tree::disk::{is_within, name_of};
 
@@ -92,26 +93,6 @@ impl<'a> Walk<'a> {
             is_hooked,
             edges,
         }
-    }
-
-    /// The files that need a new stamp from the probe. With loader stamps, that is each one that is
-    /// behind and all that leads to it. A session's entries need one either way, since its host
-    /// imports them under one URL.
-    pub fn renew(&self, extensions: &[&Extension]) -> Vec<PathBuf> {
-        let mut pending: Vec<_> = self.findings.behind.iter().chain(&self.spent).collect();
-        let mut importers: HashMap<_, Vec<_>> = HashMap::default();
-        for [to, from] in self.edges.iter().filter(|_| !pending.is_empty()) {
-            importers.entry(to.file.as_os_str()).or_default().push(&from.file);
-        }
-        let mut renewed = HashSet::default();
-        while let Some(file) = pending.pop() {
-            let is_entry = || extensions.iter().any(|one| one.url.file == *file);
-            let is_overridden = self.journal.stamps.contains(file);
-            if (self.is_hooked || is_overridden || is_entry()) && renewed.insert(file) {
-                pending.extend(importers.get(file.as_os_str()).into_iter().flatten());
-            }
-        }
-        renewed.into_iter().cloned().collect()
     }
 
     /// Walks from one root, and returns whether reloading that root would bring something new.
@@ -310,10 +291,14 @@ impl<'a> Walk<'a> {
             Some(_) => Some(UNSTAMPED),
             None => Some(PACKAGE),
         };
+        // An `import()` resolves anew on each call.
+        let is_dynamic = reference.kind == ReferenceKind::Dynamic;
+        if is_dynamic && self.is_hooked && frozen.is_none() && self.is_diverted(&url) {
+            self.findings.behind.push(url.file.clone());
+        }
         // An import whose failure the code handles may fail, unless that leaves older code at work.
         let must_finish = !reference.is_optional || self.journal.has_finished(&url.file);
-        let is_awaited =
-            reference.kind == ReferenceKind::Dynamic && must_finish && progress == Progress::Run;
+        let is_awaited = is_dynamic && must_finish && progress == Progress::Run;
         self.pending.push(Step {
             url,
             progress,

@@ -29,9 +29,16 @@ impl<'a> Walk<'a> {
             instance.filter(|own| own.is_transpiled || self.is_hooked && journal.takes_stamps);
         let made = own.iter().flat_map(|own| own.imports.values());
         let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
+        // A later instance may have failed, and left this one serving. Where the journal cannot tell
+        // their imports apart, or a computed one could be either's, all that came later counts.
+        let is_exact = journal.takes_stamps && source.computed.is_empty();
+        let may_be_by = |own: &Instance, import: &Import| {
+            import.position > own.position
+                && (!is_exact || own.imports.get(&import.specifier).is_some())
+        };
         imports.extend(journal.latest_imports(&source.path, |import| {
             let is_by_this_instance = own.is_none()
-                && instance.map_or(progress == Progress::Run, |own| import.position > own.position);
+                && instance.map_or(progress == Progress::Run, |own| may_be_by(own, import));
             if !is_by_this_instance && source.computed.is_empty() || !is_unspelled(import) {
                 return false;
             }

@@ -70,8 +70,21 @@ impl World {
     fn crash(&mut self, index: usize) {
         self.bots[index] = None;
         let mut host = self.unit.host(&self.runtime, HOSTS[index]);
-        let host = host.arg("extension.mjs").stderr(std::process::Stdio::null());
+        let host = host
+            .arg("extension.mjs")
+            .stderr(std::fs::File::create(self.unit.home().join(format!("{index}.log"))).unwrap());
         self.bots[index] = xtask::bot::Bot::start(host).ok().map(Bot);
+    }
+
+    /// They read whatever the files hold now. Node 20 to 24 abort, with or without the probe, on
+    /// some imports of a cycle that has rejected.
+    fn use_lazy_imports(&mut self, index: usize) {
+        if self.bots[index].as_mut().is_some_and(|bot| bot.0.ask(ASK).is_err()) {
+            let log = self.unit.read(&format!("../home/{index}.log"));
+            assert!(log.contains("Check failed: module->status()"), "{log}");
+            println!("V8 aborted");
+            self.crash(index);
+        }
     }
 
     fn mend(&self) {
@@ -115,8 +128,7 @@ impl World {
             }
             15 => drop(self.unit.run(&format!("bump --stamps {}", self.stamps))),
             16 => drop(self.bots[1].as_mut().map(|bot| bot.ask("reload()"))),
-            // This runs the lazy imports, on whatever the files hold now.
-            17 | 18 => drop(self.bots[index].as_mut().map(|bot| bot.ask(ASK))),
+            17 | 18 => self.use_lazy_imports(index),
             _ => self.crash(index),
         }
     }
