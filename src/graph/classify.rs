@@ -36,6 +36,10 @@ pub fn classify(graph: &mut Graph, units: &[&Unit]) {
 pub fn can_carry_stamp(module: &Module, reference: &Reference) -> bool {
     let raw = &module.source.text[reference.span.clone()];
     let file = match &reference.target {
+        // A URL parser drops a blank at the end, but not one before a query.
+        _ if reference.specifier.ends_with(|last| last <= ' ') && !module.is_loader_stamped => {
+            return false;
+        }
         Target::File(file) if reference.kind == ReferenceKind::Attribute => file,
         Target::File(file) if specifier::tail(raw) == specifier::tail(&reference.specifier) => file,
         // The probe adds its query to the URL, however the file was named.

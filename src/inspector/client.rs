@@ -11,6 +11,7 @@ use tungstenite::protocol::WebSocketConfig;
 use tungstenite::{Message, WebSocket};
 
 use super::Script;
+use super::closer::Closer;
 use crate::probe::ModuleUrl;
 use crate::process::Process;
 
@@ -20,6 +21,7 @@ const MAX_LISTING: u64 = 64 << 10;
 
 pub struct Client {
     socket: WebSocket<TcpStream>,
+    _closer: Closer,
     calls: u64,
     /// The scripts that it has announced: each one's id and URL.
     announced: Vec<(Value, String)>,
@@ -51,7 +53,12 @@ impl Client {
             .max_message_size(Some(256 << 20));
         let (socket, _) =
             tungstenite::client::client_with_config(url, stream(address, limit)?, Some(config))?;
-        let mut client = Self { socket, calls: 0, announced: Vec::new() };
+        let mut client = Self {
+            _closer: Closer::of(socket.get_ref())?,
+            socket,
+            calls: 0,
+            announced: Vec::new(),
+        };
         let answer = client.call("Runtime.evaluate", json!({ "expression": "process.pid" }))?;
         (answer["result"]["value"] == process.pid)
             .then_some(client)

@@ -1,6 +1,7 @@
 //! Asking an unprepared Node process, through the V8 inspector, which sources it has compiled.
 
 mod client;
+mod closer;
 mod ports;
 
 use std::net::SocketAddr;

@@ -6,7 +6,7 @@ use super::consumer::{Consumer, Witness};
 use super::consumers::{Consumers, read_state_file};
 use super::relink::relinked;
 use crate::error::Result;
-use crate::graph::{Graph, Loader, package_folder};
+use crate::graph::{Graph, Loader, is_script, package_folder};
 use crate::host::{Account, Waiting, refusal};
 use crate::probe::Probe;
 use crate::process::{Process, pid_file};
@@ -52,7 +52,7 @@ pub fn owners(
 impl Consumers<'_> {
     pub(super) fn search(&mut self, unit: usize, live: Option<&Live>) {
         if self.selection.units[unit].is_web() {
-            return self.note_sharers(unit);
+            return self.note_sharers(unit, live.is_some());
         }
         if let Err(error) = self.find_named(unit) {
             self.unreadable.get_or_insert(error);
@@ -79,7 +79,7 @@ impl Consumers<'_> {
     }
 
     /// Pages have no consumer, but a process that is named, or has their modules, must not go unmentioned.
-    fn note_sharers(&mut self, unit: usize) {
+    fn note_sharers(&mut self, unit: usize, is_thorough: bool) {
         let settings = &self.selection.units[unit];
         let reload = &settings.reload;
         if !reload.pids.is_empty()
@@ -100,6 +100,16 @@ impl Consumers<'_> {
                 let name = self.selection.units[unit].show(file);
                 self.notes[unit]
                     .push(format!("{process} has loaded {name}, which is stamped here for pages"));
+            }
+        }
+        for process in is_thorough.then(Process::runtimes).unwrap_or_default() {
+            let mut files = process.details().files().into_iter();
+            let is_script =
+                |file: &PathBuf| is_script(file) && self.graph.unit_module(file).is_some();
+            if let Some(file) = files.next().filter(is_script) {
+                let name = settings.show(&file);
+                self.notes[unit]
+                    .push(format!("{process} runs {name}, which is stamped here for pages"));
             }
         }
     }

@@ -205,3 +205,10 @@ fn a_file_that_is_not_utf8_is_named_with_its_line() {
     unit.write("b.mjs", b"export const value = 1;\n// \xc7\xd1\xb1\xdb\n");
     unit.run("bump").exits(1).says("not saved as UTF-8").says("b.mjs:2:4");
 }
+
+#[test]
+fn a_specifier_that_ends_in_a_blank_still_loads() {
+    let unit = Scratch::new("--- index.mjs\nimport './a.mjs ';\n--- a.mjs\nconsole.log('loaded');");
+    assert_eq!(unit.bump().problems(), ["unstampable-import index.mjs:1:9"]);
+    assert_eq!(unit.node("import './index.mjs'"), "loaded");
+}

@@ -11,7 +11,7 @@ use crate::support::{
 
 const URL: &str = "process.getBuiltinModule('inspector').url()";
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
@@ -19,7 +19,7 @@ fn is_open(port: u16) -> bool {
     TcpStream::connect(("127.0.0.1", port)).is_ok()
 }
 
-fn start(unit: &Scratch, runtime: &Runtime, options: &str) -> Bot {
+pub fn start(unit: &Scratch, runtime: &Runtime, options: &str) -> Bot {
     let mut host = unit.host(runtime, Host::Plain);
     host.arg("extension.mjs").env("NODE_OPTIONS", options);
     Bot::start(host.stderr(std::fs::File::create(unit.top.join("log")).unwrap()))
@@ -119,7 +119,7 @@ fn what_sigusr1_could_harm_gets_none() {
 }
 
 #[test]
-fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_one_that_never_finished() {
+fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_a_kill() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let (unit, port) = (Scratch::stamped(CHAIN), free_port());
         // The tool's first question is `process.pid`, and this holds it there until told to go on.
@@ -133,17 +133,13 @@ fn the_port_is_closed_after_an_interrupt_and_by_the_next_run_after_one_that_neve
             .unwrap();
         wait_until(|| unit.path("../asked").exists());
         let tool = nix::unistd::Pid::from_raw(run.id() as i32);
-        if signal == Signal::SIGKILL {
-            // Node can crash when a connection is reset, so this run is frozen until the next is done.
-            kill(tool, Signal::SIGSTOP).unwrap();
-            unit.write("../go", "");
-            bot.ask("'free'");
-            assert!(is_open(port));
-            inspect(&unit, &bot, "");
-        }
         kill(tool, signal).unwrap();
         unit.write("../go", "");
         assert!(!run.wait().unwrap().success());
+        if signal == Signal::SIGKILL {
+            assert!(is_open(port));
+            inspect(&unit, &bot, "");
+        }
         assert!(!is_open(port));
         assert_eq!(bot.value(), "one");
     }

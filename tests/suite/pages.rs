@@ -213,3 +213,14 @@ fn a_named_process_is_not_passed_over_either() {
     unit.run(&format!("--pid {}", bot.pid())).exits(3).says("`--entry`");
     assert_eq!(bot.value(), "one");
 }
+
+#[test]
+fn a_process_that_runs_a_script_of_the_site_is_not_passed_over() {
+    let unit = Scratch::new(
+        "--- index.html\n<script type=module src=index.mjs></script>
+--- index.mjs\nglobalThis.process && (await import('..' + '/hosts/serve.mjs')).serve(() => ({}));",
+    );
+    unit.apply("").exits(0);
+    let bot = Bot::start(unit.command("node").arg("index.mjs"));
+    unit.apply("").exits(3).says(&format!("pid {} (node) runs index.mjs", bot.pid()));
+}

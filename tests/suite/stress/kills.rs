@@ -1,14 +1,17 @@
-//! Runs that are ended in the middle of a write.
+//! Runs that are ended in the middle of a write or an inspection.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Instant;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::{random, size};
+use crate::inspect;
 use crate::races::{hidden_files, wide};
+use crate::support::*;
 
 const MODULES: usize = 150;
 
@@ -70,4 +73,27 @@ fn ctrl_c_leaves_the_tree_as_it_was_unless_the_write_is_through() {
         undone += usize::from(now == old);
     });
     assert!(undone > wanted / 8, "no write was undone");
+}
+
+#[test]
+fn a_process_outlives_an_inspection_that_is_killed() {
+    let (unit, mut random) = (Scratch::stamped(CHAIN), random());
+    let mut bot =
+        inspect::start(&unit, &node(), &format!("--inspect=127.0.0.1:{}", inspect::free_port()));
+    // With many scripts to announce, it is still sending when the kill comes.
+    let script = "new (process.getBuiltinModule('vm').Script)(`${at}`, `/script${at}`)";
+    bot.ask(&format!(
+        "(globalThis.kept = Array.from({{ length: 5000 }}, (_, at) => {script})).length"
+    ));
+    let mut status = unit.tool(&["status", "--inspect", "--yes", "--pid", &bot.pid().to_string()]);
+    let started = Instant::now();
+    Run::from(status.output().unwrap()).says("4 as on disk");
+    let whole = started.elapsed();
+    for _ in 0..size(10, 600) {
+        let mut run = status.stdout(Stdio::null()).spawn().unwrap();
+        // The pause only varies where the kill lands.
+        std::thread::sleep(whole.mul_f64(random.f64()));
+        run.kill().and_then(|()| run.wait()).unwrap();
+        assert_eq!(bot.value(), "one");
+    }
 }
