@@ -42,8 +42,12 @@ pub fn strays(
 ) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     for unit in selection.chosen().filter(|unit| unit.is_web() && !graph.has_errors()) {
-        let kept = Plan::new(graph, &Mode::Keep, &|_| false)?;
-        problems.extend(stray_stamps(graph, plan.unwrap_or(&kept), unit, is_judged));
+        problems.extend(match plan {
+            Some(plan) => stray_stamps(graph, plan, unit, is_judged),
+            None => {
+                stray_stamps(graph, &Plan::new(graph, &Mode::Keep, &|_| false)?, unit, is_judged)
+            }
+        });
     }
     Ok(problems)
 }

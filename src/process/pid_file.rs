@@ -24,7 +24,9 @@ pub fn owner(file: &Path) -> Result<std::result::Result<Process, String>> {
         return Ok(Err(format!("{shown} is empty")));
     }
     let pid = parse(text).ok_or_else(|| {
-        Error::new(format!("{shown} holds no PID"))
+        let syntax = serde_json::from_str::<Value>(text).err().filter(|_| text.contains('{'));
+        let cause = syntax.map(|cause| format!(", since it is not valid JSON: {cause}"));
+        Error::new(format!("{shown} holds no PID{}", cause.unwrap_or_default()))
             .help("it should hold a positive number, or a JSON object with `pid`")
     })?;
     let written = metadata.modified().cannot("date", file)?;
@@ -42,7 +44,7 @@ fn parse(text: &str) -> Option<i32> {
     let json: Value = serde_json::from_str(text).ok()?;
     let pid = match json.get("pid").unwrap_or(&json) {
         Value::String(digits) => digits.trim().parse().ok()?,
-        number => number.as_i64()?,
+        number => number.as_f64().filter(|number| number.fract() == 0.0)? as i64,
     };
     i32::try_from(pid).ok().filter(|&pid| pid > 0)
 }
@@ -51,7 +53,7 @@ fn parse(text: &str) -> Option<i32> {
 mod tests {
     #[test]
     fn only_one_positive_pid_is_taken() {
-        for text in ["42", r#"{"pid": 42, "ppid": 1}"#, r#"{"pid": "42"}"#] {
+        for text in ["42", "42.0", r#"{"pid": 42, "ppid": 1}"#, r#"{"pid": "42"}"#] {
             assert_eq!(super::parse(text), Some(42), "{text}");
         }
         for text in ["0", "-1", "4294967297", "4.2", "42 43", "[42]", r#"{"ppid": 42}"#, "pid"] {

@@ -140,7 +140,7 @@ fn unit(table: Table, folder: &Path, loader: &mut Loader) -> Result<Unit> {
     }
     let plain = Unit::new(&root, entries);
     Ok(Unit {
-        name: table.name.unwrap_or(plain.name),
+        name: table.name.filter(|name| !name.trim().is_empty()).unwrap_or(plain.name),
         web_root: table.web_root.map_or(Ok(root), |one| existing("find the web root", &one))?,
         pins: pins(&table.pin, folder)?,
         host: table.host.map(HostName::host),

@@ -56,7 +56,7 @@ impl Mention<'_> {
 fn declared_pids(record: &str) -> Vec<i32> {
     let words: Vec<_> = words(record).map(|(_, word)| word).collect();
     let pairs = words.windows(2).filter(|pair| pair[0].eq_ignore_ascii_case("pid"));
-    pairs.filter_map(|pair| pair[1].parse().ok()).collect()
+    pairs.filter_map(|pair| pair[1].trim_end_matches(".0").parse().ok()).collect()
 }
 
 /// Whether the record names this PID, and no other, as its writer's.
@@ -109,6 +109,7 @@ mod tests {
                 &["h0123456789.2"][..],
             ),
             ("\u{feff}PID=42\r\nstamp=h0123456789\r\n", &["h0123456789"]),
+            ("pid: 42.0 h0123456789", &["h0123456789"]),
             ("42 loaded h0123456789.", &["h0123456789"]),
             ("pid 42 runs 1.2.3, 7 chats", &["1.2.3"]),
             ("pid 42 a.mjs?v=7\npid 43 a.mjs?v=8", &["7"]),

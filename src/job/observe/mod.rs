@@ -1,28 +1,23 @@
 //! After the reloads have gone out: waiting for evidence, watching for a crash, and the verdicts.
 
+mod wait;
+
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::changes::changed_by_news;
 use super::consumer::{Consumer, Witness};
 use super::consumers::Consumers;
-use super::send::restore_stamps;
 use crate::error::Result;
 use crate::host::command;
-use crate::probe::{Request, Way};
+use crate::probe::Way;
 use crate::process::Process;
 use crate::report::{Applied, Live};
 use crate::state::Record;
 use crate::verdict::{
-    Assessment, Expected, Judgement, OldCode, Situation, Standing, Verdict, conclude, unprobed,
+    Assessment, Expected, Judgement, Situation, Standing, Verdict, conclude, unprobed,
 };
-
-/// How long an ancestor gets to show that it is not waiting for this command.
-const ANCESTOR_GRACE: Duration = Duration::from_millis(500);
-const SHORT_PING: Duration = Duration::from_millis(200);
-const SLOWEST_POLL: Duration = Duration::from_millis(25);
 
 pub struct Outcome {
     /// Index into the selection's units.
@@ -69,32 +64,11 @@ impl<'a, 'b> Observer<'a, 'b> {
 
     /// The verdicts of the chosen units' consumers.
     pub fn verdicts(&mut self) -> Result<Vec<Outcome>> {
-        self.poll_while("waiting for", Self::is_expected_to_change);
-        for (consumer, assessment) in self.consumers.list.iter().zip(&self.assessments) {
-            if let Standing::Threw { old_code: OldCode::Serves | OldCode::UpToHost, .. } =
-                assessment.standing
-            {
-                restore_stamps(self.consumers, consumer);
-            }
-        }
-        let settled = Instant::now();
-        // Asked now, so that the next save need not wait for an answer.
-        let mut answered: Vec<_> = self.chosen().filter(|_| self.live.has_watcher()).collect();
-        answered.retain(|&index| {
-            self.consumers.list[index].probe_index().is_some()
-                && self.is_watched(index, settled)
-                && self.consumers.answers(index, SHORT_PING)
-        });
-        self.poll_while("watching", |this, index| {
-            !this.is_superseded() && this.is_watched(index, settled)
-        });
-        self.poll_while("waiting for", Self::is_expected_to_change);
-
+        let answered = self.wait();
         let indexes: Vec<_> = self.chosen().collect();
         let mut findings = Vec::new();
         for &index in &indexes {
-            let has_answered = self.superseded_by.get().is_some() && answered.contains(&index);
-            let is_busy = !has_answered && self.is_busy(index);
+            let is_busy = !answered.contains(&index) && self.is_busy(index);
             findings.push((is_busy, self.verify(index, is_busy)?));
         }
         if self.consumers.refresh() || self.superseded_by.get().is_none() {
@@ -159,129 +133,6 @@ impl<'a, 'b> Observer<'a, 'b> {
                 sent.took.get_or_insert(sent.at.elapsed());
             }
         }
-    }
-
-    fn poll_while(&mut self, doing: &str, is_open: impl Fn(&Self, usize) -> bool) {
-        let mut pause = Duration::from_micros(400);
-        let mut asked = BTreeSet::new();
-        loop {
-            let Some(open) = self.chosen().find(|&index| is_open(self, index)) else { return };
-            for index in self.chosen() {
-                let probe = self.consumers.probe(&self.consumers.list[index]);
-                for url in self.assessments[index]
-                    .questions
-                    .iter()
-                    .filter(|url| asked.insert((index, url.to_string())))
-                {
-                    // Without an answer the load just stays `pending`.
-                    probe.map(|probe| probe.send(&Request::Outcome { url }));
-                }
-            }
-            let process = &self.consumers.list[open].process;
-            self.live.show(&format!("{doing} {process}"));
-            self.live.sleep(pause);
-            pause = (pause * 5 / 4).min(SLOWEST_POLL);
-            if self.consumers.refresh() {
-                self.assess();
-            }
-        }
-    }
-
-    fn is_expected_to_change(&self, index: usize) -> bool {
-        let (consumer, assessment) = (&self.consumers.list[index], &self.assessments[index]);
-        let reload = &self.consumers.unit(consumer).reload;
-        let waited = self.began.elapsed();
-        let is_typed = consumer.sent.as_ref().is_some_and(|sent| sent.is_typed);
-        let limit =
-            if is_typed && self.live.is_watched() { reload.patience() } else { reload.timeout() };
-        // An agent that is running this command stays busy until it ends.
-        let is_stuck = self.consumers.session(consumer).is_some_and(|session| {
-            session.has_quit || (session.is_queued || is_typed) && consumer.is_ancestor()
-        });
-        if waited > limit || is_stuck || consumer.failure.is_some() {
-            return false;
-        }
-        let may_be_replaced =
-            consumer.sent.is_some() && consumer.host().is_some_and(|host| host.is_alive());
-        if !self.consumers.is_alive(consumer) {
-            return may_be_replaced && !self.is_replaced(consumer);
-        }
-        let can_answer = consumer.probe_index().is_some() || reload.state_file.is_some();
-        let is_open = match assessment.standing {
-            Standing::Loading(_) | Standing::Swapping => true,
-            Standing::Behind { .. } => {
-                consumer.sent.is_some() && can_answer && !assessment.has_responded
-            }
-            Standing::Frozen(_) => may_be_replaced,
-            _ => false,
-        };
-        let is_free = self.consumers.session(consumer).is_some_and(|session| session.is_loading);
-        is_open
-            && (waited < ANCESTOR_GRACE
-                || assessment.has_responded
-                || is_free
-                || !consumer.is_ancestor())
-    }
-
-    /// Under `watch`, the next save does not wait for the watch for a crash to end.
-    fn is_superseded(&self) -> bool {
-        let saved = changed_by_news(self.expected.graph, self.expected.plan, self.live);
-        saved.map(|file| self.superseded_by.set(file));
-        self.superseded_by.get().is_some()
-    }
-
-    /// The file whose save ended that watch.
-    pub fn superseded_by(self) -> Option<PathBuf> {
-        self.superseded_by.into_inner()
-    }
-
-    /// A process is watched after an action, and until it has been up for that long.
-    fn is_watched(&self, index: usize, settled: Instant) -> bool {
-        let consumer = &self.consumers.list[index];
-        let settle = self.consumers.unit(consumer).reload.settle();
-        let is_young = consumer.process.age() < settle
-            && matches!(
-                self.assessments[index].standing,
-                Standing::Current(_) | Standing::Untouched
-            );
-        let may_be_at_work = self.consumers.session(consumer).is_none() && !consumer.is_ancestor();
-        let has_acted =
-            consumer.sent.is_some() && (self.assessments[index].has_responded || may_be_at_work);
-        (has_acted || is_young) && settled.elapsed() < settle && self.consumers.is_alive(consumer)
-    }
-
-    /// A host's reload may end its children and start as many new ones.
-    fn is_replaced(&self, consumer: &Consumer) -> bool {
-        let siblings = self
-            .consumers
-            .list
-            .iter()
-            .filter(|other| other.unit == consumer.unit && other.host() == consumer.host());
-        let (alive, ended): (Vec<_>, Vec<_>) =
-            siblings.partition(|other| self.consumers.is_alive(other));
-        consumer.host().is_some()
-            && !self.consumers.is_alive(consumer)
-            && alive.iter().filter(|new| new.is_newcomer).count()
-                >= ended.iter().filter(|old| !old.is_newcomer).count()
-    }
-
-    fn is_busy(&mut self, index: usize) -> bool {
-        let consumer = &self.consumers.list[index];
-        if consumer.probe_index().is_none() {
-            return consumer.sent.is_some()
-                && matches!(consumer.witness, Witness::Files { .. })
-                && !self.assessments[index].has_responded
-                && consumer.is_ancestor();
-        }
-        let is_worth_waiting = matches!(self.assessments[index].standing, Standing::Current(_))
-            && !consumer.is_ancestor();
-        let limit = if is_worth_waiting {
-            self.consumers.unit(consumer).reload.timeout()
-        } else {
-            Duration::ZERO
-        };
-        self.live.show(&format!("waiting for pid {} to answer", consumer.process.pid));
-        !self.consumers.answers(index, limit.max(SHORT_PING))
     }
 
     /// The evidence has the last word: a command may fail over something else that it does.
