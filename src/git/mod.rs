@@ -122,6 +122,10 @@ impl Repository {
             details.folder.is_some_and(|folder| folder == self.top)
                 && details.arguments.iter().any(|one| BUSY_COMMANDS.contains(&one.as_str()))
         };
+        // Git shows that it is at work by its lock, or by the child that it waits for.
+        if self.git_folder.join("index.lock").exists() {
+            *lookout = Lookout::default();
+        }
         BUSY_FILES.iter().any(|name| self.git_folder.join(name).exists())
             || lookout.find("git").iter().any(is_at_work)
     }

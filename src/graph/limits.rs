@@ -30,7 +30,7 @@ pub struct Usage {
     stack_base: usize,
     reads: usize,
     tokens: usize,
-    furthest: BytePos,
+    pub furthest: BytePos,
     else_ifs: usize,
     is_after_else: bool,
     /// What the file does, and where.

@@ -52,7 +52,12 @@ impl Loader {
     }
 
     pub fn knows(&self, file: &Path) -> bool {
-        self.sources.contains(file) || self.served.contains(file) || self.written.contains_key(file)
+        self.has_read(file) || self.written.contains_key(file)
+    }
+
+    /// And not written since.
+    pub fn has_read(&self, file: &Path) -> bool {
+        self.sources.contains(file) || self.served.contains(file)
     }
 
     /// The list is kept only for a unit's root, the folders of which `watch` follows.

@@ -1,7 +1,9 @@
 //! Text to `Source`, with swc.
 
 use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
+use std::sync::Once;
 
 use swc_common::{BytePos, Spanned};
 use swc_ecma_ast::{EsVersion, Program};
@@ -53,15 +55,24 @@ fn parse(source: &mut Source, span: Span, declared: Option<Format>) -> Result<Op
     let lexer = Lexer::new(syntax(&source.path), EsVersion::latest(), input, None);
     let usage = Cell::default();
     let mut parser = Parser::new_from(Gate::new(lexer, &usage));
-    let parsed = match declared {
+    let parsed = unless_it_panics(|| match declared {
         Some(Format::Esm) => parser.parse_module().map(Program::Module),
         _ => parser.parse_program(),
-    };
+    });
     if let Some((excess, at)) = usage.get().excess {
         let line = source.place(&span_of(swc_common::Span::new(at, at))).line;
         let error = Error::new(format!("{}:{line} {excess}", source.path.display()));
         return Err(error.help("that is past the parser's limit; split the file"));
     }
+    let Some(parsed) = parsed else {
+        let at = usage.get().furthest;
+        syntax_error(
+            source,
+            &span_of(swc_common::Span::new(at, at)),
+            "the parser cannot read this",
+        );
+        return Ok(None);
+    };
     // swc recovers from many errors, and tells of those only when asked.
     let error = parser.take_errors().into_iter().chain(parsed.as_ref().err().cloned());
     match (error.min_by_key(|error| error.span().lo), parsed) {
@@ -77,6 +88,20 @@ fn parse(source: &mut Source, span: Span, declared: Option<Format>) -> Result<Op
             Ok(None)
         }
     }
+}
+
+/// swc takes some broken code, such as `<a:b.c>`, to be impossible.
+fn unless_it_panics<T>(parse: impl FnOnce() -> T) -> Option<T> {
+    static QUIETED: Once = Once::new();
+    QUIETED.call_once(|| {
+        let tell = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if info.location().is_none_or(|place| !place.file().contains("swc_ecma_parser")) {
+                tell(info);
+            }
+        }));
+    });
+    panic::catch_unwind(AssertUnwindSafe(parse)).ok()
 }
 
 pub fn json(source: &mut Source) {

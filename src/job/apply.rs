@@ -114,12 +114,13 @@ impl<'a> Apply<'a> {
         consumers.list.iter().enumerate().map(planned).collect()
     }
 
-    /// Also returns the file that makes another round necessary, if one does.
+    /// Also returns the file that makes another round necessary, if one does. There are no verdicts
+    /// where all they could prove is code that had already left the disk.
     pub fn run(
         mut self,
         consumers: &mut Consumers,
         memory: &mut Memory,
-    ) -> Result<(Verdicts, Option<PathBuf>)> {
+    ) -> Result<(Option<Verdicts>, Option<PathBuf>)> {
         let (graph, files) = (consumers.graph, Files::default());
         let expected = Expected::new(graph, self.plan, &files, true);
         self.restarts.approve(consumers, self.job.is_yes, &mut memory.answers, self.live);
@@ -129,7 +130,11 @@ impl<'a> Apply<'a> {
         send(consumers, &self.actions, self.live)?;
         let mut observer = Observer::new(consumers, &expected, self.live);
         let mut outcomes = observer.verdicts()?;
-        let superseded = observer.superseded_by();
+        let superseded = observer.superseded_by.take();
+        let is_proven = |one: &Outcome| one.applied.exit == Exit::Proven;
+        if observer.is_outdated && outcomes.iter().all(is_proven) {
+            return Ok((None, superseded));
+        }
 
         for consumer in consumers.list.iter().filter(|_| self.job.inspects) {
             let is_open =
@@ -153,13 +158,13 @@ impl<'a> Apply<'a> {
         let is_final =
             |one: &Outcome| matches!(one.applied.verdict, Verdict::Failed | Verdict::Pending);
         let again = match outcomes.iter().any(is_final) {
-            true => None,
+            true => superseded,
             false => interrupted
                 .or(hidden)
                 .or(superseded)
                 .or_else(|| changed_file(graph, Some(self.plan))),
         };
-        Ok((outcomes.into_iter().map(|one| (one.unit, one.applied)).collect(), again))
+        Ok((Some(outcomes.into_iter().map(|one| (one.unit, one.applied)).collect()), again))
     }
 
     /// A file that a reload has shown to be cached from before the probe. Another stamp mends that.

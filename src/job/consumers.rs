@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
+use super::changes::changed_file;
 use super::consumer::{Consumer, Witness};
 use super::files::Files;
 use crate::error::Error;
@@ -54,6 +55,11 @@ impl Probes {
 
     /// `None` where one has ended, or its journal was replaced.
     pub fn caught_up(mut self) -> Option<Self> {
+        let is_as_read = |graph: &Graph| {
+            graph.modules.iter().all(|module| module.source.problems.is_empty())
+                && changed_file(graph, None).is_none()
+        };
+        self.main_graphs.retain(|_, graph| graph.as_ref().is_some_and(is_as_read));
         self.registry.is_intact().then(|| self.registry.refresh()).map(|_| self)
     }
 }

@@ -129,6 +129,7 @@ impl Round<'_> {
         }
 
         let (verdicts, changed) = apply.run(consumers, memory)?;
+        let Some(verdicts) = verdicts else { return Ok(changed) };
         self.section.set_applied(self.selection, verdicts, &consumers.notes);
         self.section.add_problems(consumers.side_effects());
         Ok(changed)

@@ -91,11 +91,24 @@ fn begin(consumers: &mut Consumers, index: usize, action: &Action) {
 }
 
 /// The old code serves on after a failed load, and its `import()` calls must not get the new.
-pub fn restore_stamps(consumers: &Consumers, consumer: &Consumer) {
-    let former = consumer.sent.as_ref().map(|sent| &sent.former).filter(|all| !all.is_empty());
-    if let Some((former, probe)) = former.zip(consumers.probe(consumer)) {
-        // If this fails, the next run finds that the stamps lead elsewhere.
-        let _ = probe.send(&Request::Restore { former });
+pub fn restore_stamps(consumers: &Consumers, failed: &[usize]) {
+    for consumer in failed.iter().map(|&index| &consumers.list[index]) {
+        let Some((sent, probe)) = consumer.sent.as_ref().zip(consumers.probe(consumer)) else {
+            continue;
+        };
+        let mut former = sent.former.clone();
+        // Another unit may have taken up the new stamps of what they share.
+        for (index, other) in consumers.list.iter().enumerate() {
+            let is_beside =
+                other.probe_index() == consumer.probe_index() && !failed.contains(&index);
+            if let Some(sent) = other.sent.as_ref().filter(|_| is_beside) {
+                former.retain(|file, _| !sent.former.contains_key(file));
+            }
+        }
+        if !former.is_empty() {
+            // If this fails, the next run finds that the stamps lead elsewhere.
+            let _ = probe.send(&Request::Restore { former: &former });
+        }
     }
 }
 

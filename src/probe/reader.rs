@@ -1,6 +1,6 @@
 //! Following a journal's file as it grows, and telling when it cannot be the whole story.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -25,8 +25,11 @@ impl Reader {
         Ok(Self { file: BufReader::with_capacity(BUFFER_BYTES, disk::open(path)?.0), read: 0 })
     }
 
-    pub fn is_deleted(&self) -> bool {
-        !self.file.get_ref().metadata().is_ok_and(|metadata| metadata.nlink() > 0)
+    pub fn is_at(&self, path: &Path) -> bool {
+        let identity =
+            |metadata: io::Result<Metadata>| metadata.ok().map(|of| (of.dev(), of.ino()));
+        identity(path.metadata())
+            .is_some_and(|there| identity(self.file.get_ref().metadata()) == Some(there))
     }
 
     /// Adds the lines that have been begun by now.

@@ -136,7 +136,9 @@ impl Probe {
 
     /// Whether reading on gives what reading afresh would.
     fn is_intact(&self) -> bool {
-        self.reader.as_ref().is_some_and(|reader| !reader.is_deleted())
+        self.reader
+            .as_ref()
+            .is_some_and(|reader| reader.is_at(&self.socket.with_extension("journal")))
             && self.is_confirmed
             && self.is_alive()
     }

@@ -1,13 +1,8 @@
 //! Looking for a program again and again, without asking the same bystanders each time.
 
-use std::time::Duration;
-
 use foldhash::HashSet;
 
 use super::{Process, os};
-
-/// By then a child has become the program that it was forked for, unless it is a shell.
-const SETTLED: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Lookout {
@@ -15,17 +10,18 @@ pub struct Lookout {
 }
 
 impl Lookout {
-    /// The processes whose executable has this name, which must be the same on each call.
+    /// The processes whose executable has this name, which must be the same on each call. One that
+    /// turns into that program after it was first seen is found only once it has started a child.
     pub fn find(&mut self, name: &str) -> Vec<Process> {
-        let known = std::mem::take(&mut self.bystanders);
-        let may_change = |process: Process| process.is_shell() || process.age() < SETTLED;
-        let mut found = Vec::new();
-        for pid in os::pids() {
-            if !known.contains(&pid) && os::executable_name(pid).is_some_and(|own| own == name) {
-                found.extend(Process::find(pid));
-            } else if known.contains(&pid) || !Process::find(pid).is_some_and(may_change) {
-                self.bystanders.insert(pid);
-            }
+        let known = std::mem::replace(&mut self.bystanders, HashSet::from_iter(os::pids()));
+        let new = self.bystanders.difference(&known).filter_map(|&pid| Process::find(pid));
+        let suspects: Vec<_> =
+            new.flat_map(|process| [process.parent(), Some(process)]).flatten().collect();
+        let is_it =
+            |process: &Process| os::executable_name(process.pid).is_some_and(|own| own == name);
+        let found: Vec<_> = suspects.into_iter().filter(is_it).collect();
+        for process in &found {
+            self.bystanders.remove(&process.pid);
         }
         found
     }

@@ -127,13 +127,8 @@ impl Process {
 
     /// Our user's Node and Bun processes, and the hosts that are compiled with one.
     pub fn runtimes() -> Vec<Self> {
-        Self::running(|name| {
-            runtime_named(name).is_some() || ["pi", "omo", "senpi"].contains(&name)
-        })
-    }
-
-    /// Our user's processes whose executable has such a name.
-    pub fn running(is_wanted: impl Fn(&str) -> bool) -> Vec<Self> {
+        let is_wanted =
+            |name: &str| runtime_named(name).is_some() || ["pi", "omo", "senpi"].contains(&name);
         let pids = os::pids()
             .into_iter()
             .filter(|&pid| os::executable_name(pid).is_some_and(|name| is_wanted(&name)));

@@ -99,6 +99,10 @@ impl Events {
         })
     }
 
+    pub fn follows(&self, folder: &Path) -> bool {
+        self.folders.lock().expect("no holder panics").contains_key(folder)
+    }
+
     /// With `is_afresh`, also those that are known: a checkout may have made one anew.
     pub fn follow(&mut self, folders: BTreeSet<PathBuf>, is_afresh: bool) -> Result<()> {
         let mut known = self.folders.lock().expect("no holder panics");

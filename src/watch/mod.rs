@@ -16,7 +16,7 @@ use crate::graph::Loader;
 use crate::job::Job;
 use crate::process::Lookout;
 use crate::project::Selection;
-use crate::report::{Live, Report, Style};
+use crate::report::{Exit, Live, Report, Style};
 use crate::tree::disk::{self, folder_of};
 
 const GIT_POLL: Duration = Duration::from_millis(50);
@@ -43,7 +43,7 @@ impl Watch<'_> {
         let mut saves = Saves::new(self.poll)?;
         let live = Live::new(self.style == Style::Text).with_news(saves.news.clone());
         let mut memory = Memory::new(self.memory_every);
-        let (mut is_due, mut is_selected) = (true, true);
+        let (mut is_due, mut is_selected, mut may_retry) = (true, true, false);
         let mut unsettled = Vec::new();
         saves.follow(folders(&selections, &mut loader, true))?;
         loop {
@@ -55,6 +55,8 @@ impl Watch<'_> {
             }
             // A change that came with no event may not be the only one.
             let is_all_heard = unsettled.drain(..).all(|file| batch.touched.contains(&file));
+            // A process may have read a save that has been undone since, and have failed on that.
+            let is_retry = may_retry && batch.touched.iter().any(|file| loader.has_read(file));
             let has_changed = loader.refresh(&match is_all_heard {
                 true => Vec::from_iter(batch.touched),
                 false => loader.paths().map(Path::to_owned).collect(),
@@ -62,7 +64,7 @@ impl Watch<'_> {
             if batch.is_structural || loader.paths().next().is_none() || !is_selected {
                 loader = Loader::default();
                 is_selected = false;
-            } else if !has_changed && !is_due {
+            } else if !has_changed && !is_due && !is_retry {
                 continue;
             }
             let mut report = Report {
@@ -91,6 +93,8 @@ impl Watch<'_> {
                     Err(error) => report.errors.push(error),
                 }
             }
+            // Only once, since a check may write its files again each time.
+            may_retry = report.exit() != Exit::Proven && (has_changed || is_due || is_new);
             is_due = !unsettled.is_empty();
             live.erase();
             if !is_due || report.units.iter().any(|unit| unit.applied.is_some()) {

@@ -62,6 +62,8 @@ impl Saves {
                 wait => self.receiver.recv_timeout(wait.unwrap_or_default()).ok(),
             };
             let Some((path, sign)) = event else { break };
+            // A folder that has been moved away no longer shows that it is one.
+            let sign = if self.events.follows(&path) { Sign::Unknown } else { sign };
             // A state file or other data is no reason for a round, unless it is what was missing.
             let may_be_entry =
                 name_of(&path) == "package.json" || is_page(&path) && loader.paths().any(is_page);

@@ -93,3 +93,10 @@ fn a_fifo_or_a_device_in_place_of_a_file_hangs_no_command() {
         unit.sh(&format!("rm {file}; mv ../kept {file}"));
     }
 }
+
+#[test]
+fn code_that_the_parser_takes_for_impossible_is_a_syntax_error() {
+    let unit = Scratch::new("--- index.jsx\nx = <a:b.c />;");
+    let run = unit.run("check").exits(1).says("index.jsx:1");
+    assert!(!run.stderr.contains("panicked"));
+}

@@ -206,3 +206,47 @@ fn watch_follows_a_page_its_modules_and_its_images() {
     wait_until(|| unit.read("about.html").contains("new.js?v=h"));
     unit.run("check").exits(0);
 }
+
+#[test]
+fn a_change_without_an_event_is_never_reported_as_running_before_it_runs() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let watcher = Watcher::start(&unit, "--settle 0 --stamps loader");
+    std::fs::hard_link(unit.path("state.mjs"), unit.path("../linked")).unwrap();
+    unit.edit("../linked", "count: 0", "count: 7");
+    unit.edit("b.mjs", "one", "two");
+    assert_eq!(watcher.round()["exit"], 0);
+    assert_eq!(bot.ask("[ext.value, ext.state.count]"), "two,7");
+}
+
+#[test]
+fn it_notices_a_folder_that_is_moved_away_and_a_state_folder_too() {
+    let fixture = "--- extension.mjs\nexport * from './lib/b.mjs';\n--- lib/b.mjs\nexport const value = 'one';";
+    let (unit, mut bot) = Scratch::running(fixture, &node(), Host::Hot);
+    let watcher = Watcher::start(&unit, "--settle 0");
+    unit.sh("mv lib ../gone").exits(0);
+    watcher.until("missing-file");
+    unit.sh("mv ../gone lib").exits(0);
+    watcher.until("verified");
+
+    std::fs::rename(unit.state(), unit.path("../trash")).unwrap();
+    wait_until(|| unit.probe_file(&bot, "sock").exists());
+    for (from, to) in [("one", "two"), ("two", "one")] {
+        unit.edit("lib/b.mjs", from, to);
+        reaches(&mut bot, to);
+    }
+}
+
+#[test]
+fn after_a_failed_load_the_same_text_saved_again_is_tried_again() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let watcher = Watcher::start(&unit, "--settle 0");
+    let save = || {
+        unit.write(".saving", "export const value = globalThis.ready.toString();");
+        std::fs::rename(unit.path(".saving"), unit.path("b.mjs")).unwrap();
+    };
+    save();
+    watcher.until("failed");
+    bot.ask("globalThis.ready = 'now'");
+    save();
+    reaches(&mut bot, "now");
+}

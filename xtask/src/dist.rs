@@ -49,7 +49,7 @@ pub fn run(tool: &Path, folder: &Path) -> Result<()> {
     let files = [
         "README.md",
         "docs/bump-reload.schema.json",
-        "xtask/npm/launcher.mjs",
+        "xtask/npm/launcher.cjs",
         "xtask/npm/bump-reload.d.mts",
     ];
     let launcher = filled(&staging.path().join("launcher"), &files)?;
@@ -58,7 +58,7 @@ pub fn run(tool: &Path, folder: &Path) -> Result<()> {
         PLATFORMS.iter().map(|platform| (format!("bump-reload-{platform}"), json!(version)));
     let manifest = json!({
         "name": "bump-reload",
-        "bin": "launcher.mjs",
+        "bin": "launcher.cjs",
         "exports": {
             ".": { "types": "./bump-reload.d.mts", "default": "./bump-reload.mjs" },
             "./schema.json": "./bump-reload.schema.json",

@@ -40,7 +40,10 @@ pub struct Observer<'a, 'b> {
     /// One for each consumer.
     assessments: Vec<Assessment>,
     only: Option<Vec<Process>>,
-    superseded_by: OnceCell<PathBuf>,
+    /// Under `watch`: the file whose change has cut the watch for a crash short.
+    pub superseded_by: OnceCell<PathBuf>,
+    /// It had changed before the evidence was in, so the verdicts were never about the disk.
+    pub is_outdated: bool,
 }
 
 impl<'a, 'b> Observer<'a, 'b> {
@@ -53,6 +56,7 @@ impl<'a, 'b> Observer<'a, 'b> {
             assessments: Vec::new(),
             only: None,
             superseded_by: OnceCell::new(),
+            is_outdated: false,
         };
         observer.assess();
         observer

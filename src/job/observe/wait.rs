@@ -1,11 +1,10 @@
 //! Waiting for evidence, and then watching for a crash.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::Observer;
-use crate::job::changes::changed_by_news;
+use crate::job::changes::{changed_by_news, changed_file};
 use crate::job::send::restore_stamps;
 use crate::job::{Consumer, Witness};
 use crate::probe::Request;
@@ -20,12 +19,20 @@ impl Observer<'_, '_> {
     /// Returns the consumers that need not be asked again whether they answer.
     pub(super) fn wait(&mut self) -> Vec<usize> {
         self.poll_while("waiting for", Self::is_expected_to_change);
-        for (consumer, assessment) in self.consumers.list.iter().zip(&self.assessments) {
-            if let Standing::Threw { old_code: OldCode::Serves | OldCode::UpToHost, .. } =
-                assessment.standing
-            {
-                restore_stamps(self.consumers, consumer);
-            }
+        let is_kept = |index: &usize| {
+            matches!(
+                self.assessments[*index].standing,
+                Standing::Threw { old_code: OldCode::Serves | OldCode::UpToHost, .. }
+            )
+        };
+        restore_stamps(
+            self.consumers,
+            &Vec::from_iter((0..self.assessments.len()).filter(is_kept)),
+        );
+        if self.live.has_watcher()
+            && let Some(file) = changed_file(self.expected.graph, Some(self.expected.plan))
+        {
+            (self.is_outdated, self.superseded_by) = (true, file.into());
         }
         let settled = Instant::now();
         // Asked now, so that the next save need not wait for an answer.
@@ -109,11 +116,6 @@ impl Observer<'_, '_> {
         let saved = changed_by_news(self.expected.graph, self.expected.plan, self.live);
         saved.map(|file| self.superseded_by.set(file));
         self.superseded_by.get().is_some()
-    }
-
-    /// The file whose save ended that watch.
-    pub fn superseded_by(self) -> Option<PathBuf> {
-        self.superseded_by.into_inner()
     }
 
     /// A process is watched after an action, and until it has been up for that long.

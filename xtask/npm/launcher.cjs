@@ -1,8 +1,5 @@
 #!/usr/bin/env node
-// Runs the binary from this platform's package.
-
-import { spawn } from "node:child_process";
-import { createRequire } from "node:module";
+// Runs the binary from this platform's package. Node starts CommonJS sooner than an ES module.
 
 /** @type {NodeJS.Signals[]} */
 const FORWARDED = ["SIGINT", "SIGTERM", "SIGHUP"];
@@ -10,7 +7,7 @@ const name = `bump-reload-${process.platform}-${process.arch}`;
 
 function locate() {
   try {
-    return createRequire(import.meta.url).resolve(`${name}/bin/bump-reload`);
+    return require.resolve(`${name}/bin/bump-reload`);
   } catch {
     console.error(`error: ${name} is not installed\nhelp: install without --omit=optional, or with cargo`);
     return process.exit(2);
@@ -21,7 +18,7 @@ const [program, parameters] = [locate(), process.argv.slice(2)];
 // Where it can, the binary takes this process's place.
 process.execve?.(program, [program, ...parameters], process.env);
 
-const child = spawn(program, parameters, { stdio: "inherit" });
+const child = require("node:child_process").spawn(program, parameters, { stdio: "inherit" });
 FORWARDED.forEach((signal) => process.on(signal, () => child.kill(signal)));
 child.on("exit", (code, signal) => {
   FORWARDED.forEach((one) => process.removeAllListeners(one));
