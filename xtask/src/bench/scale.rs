@@ -36,7 +36,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
             time(&mut scratch.ours(&folder(count), "bump"))?;
         }
         let mut costs: [[Cost; 2]; 2] = Default::default();
-        for round in 0..WARM_UP + 3 {
+        for round in 0..WARM_UP + 5 {
             for (size, count) in SIZES.into_iter().enumerate() {
                 let last = scratch.path(folder(count)).join(file(count - 1));
                 fs::write(&last, fs::read_to_string(&last)? + &format!("// edit {round}\n"))?;

@@ -1,7 +1,7 @@
 //! `bump` and `check` beside ast-grep.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -19,12 +19,6 @@ struct Work<'a> {
     command: &'a str,
     rounds: usize,
     target: f64,
-}
-
-struct Contender {
-    name: &'static str,
-    folder: PathBuf,
-    times: Times,
 }
 
 pub fn run(scratch: &Scratch) -> Result<()> {
@@ -52,47 +46,43 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let first =
         Work { title: "first `bump`, lodash-es", edited: None, rounds: 15, target: 1.0, ..large };
 
-    for work in [small, large, check, first] {
-        let [ours, peer] = measure(&work, scratch)?;
-        row(work.title, &ours.times, (peer.name, &peer.times), Target::Ratio(work.target));
+    for (number, work) in [small, large, check, first].iter().enumerate() {
+        let [ours, peer] = measure(work, scratch, number)?;
+        row(work.title, &ours, ("ast-grep", &peer), Target::Ratio(work.target));
     }
     Ok(())
 }
 
-fn measure(work: &Work, scratch: &Scratch) -> Result<[Contender; 2]> {
+/// Ours, and the peer's.
+fn measure(work: &Work, scratch: &Scratch, number: usize) -> Result<[Times; 2]> {
     let ast_grep = tools::native_program("@ast-grep", "ast-grep")?;
-    let mut contenders = ["bump-reload", "ast-grep"].map(|name| Contender {
-        name,
-        folder: scratch.path(name),
-        times: Times::default(),
-    });
+    let mut times: [Times; 2] = Default::default();
     for round in 0..WARM_UP + work.rounds {
-        for contender in &mut contenders {
-            let folder = &contender.folder;
-            prepare(work, folder, round)?;
+        for (is_ours, times) in [true, false].into_iter().zip(&mut times) {
+            // A first run gets a new folder, of which nothing is remembered or left to clear.
+            let name = format!("{number}-{is_ours}-{}", work.edited.map_or(round, |_| 0));
+            let folder = scratch.path(&name);
+            prepare(work, &folder, round)?;
             let before = fs::read(folder.join(work.rewritten))?;
-            let mut command = match contender.name {
-                "ast-grep" => rewrite_with(&ast_grep, folder, round),
-                _ => scratch.ours(contender.name, work.command),
+            let mut command = match is_ours {
+                true => scratch.ours(&name, work.command),
+                false => rewrite_with(&ast_grep, &folder, round),
             };
-            if work.command == "check" && contender.name != "ast-grep" {
-                time(&mut scratch.ours(contender.name, "bump"))?;
+            if is_ours && work.command == "check" {
+                time(&mut scratch.ours(&name, "bump"))?;
             }
-            let took = time(&mut command)?;
+            times.0.push(time(&mut command)?);
             ensure!(
                 fs::read(folder.join(work.rewritten))? != before,
-                "{} rewrote nothing",
-                contender.name
+                "{command:?} rewrote nothing"
             );
-            contender.times.0.push(took);
         }
     }
-    Ok(contenders)
+    Ok(times)
 }
 
 fn prepare(work: &Work, folder: &Path, round: usize) -> Result<()> {
-    if round == 0 || work.edited.is_none() {
-        let _ = fs::remove_dir_all(folder);
+    if !folder.exists() {
         copy_folder(work.input, folder)?;
     }
     if let Some(name) = work.edited {
