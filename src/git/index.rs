@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use sha1::{Digest, Sha1};
 
 use super::{Repository, run};
+use crate::tree::ByFile;
 use crate::tree::disk::name_of;
 
 /// A file, and the object id of its new contents.
@@ -25,7 +26,7 @@ pub struct Index<'a> {
     /// In place of the one that git would take.
     file: Option<PathBuf>,
     /// Its regular files.
-    entries: HashMap<PathBuf, Entry>,
+    entries: ByFile<Entry>,
     /// Its submodules, whose files are another repository's.
     submodules: Vec<PathBuf>,
 }
@@ -36,7 +37,8 @@ impl<'a> Index<'a> {
     }
 
     fn read_file(repository: &'a Repository, file: Option<PathBuf>) -> io::Result<Self> {
-        let mut index = Self { repository, file, entries: HashMap::new(), submodules: Vec::new() };
+        let mut index =
+            Self { repository, file, entries: ByFile::default(), submodules: Vec::new() };
         for record in
             run(index.git().args(["ls-files", "--stage", "-z"]), b"")?.split(|&byte| byte == 0)
         {
@@ -44,7 +46,7 @@ impl<'a> Index<'a> {
             let path = repository.top.join(OsStr::from_bytes(&record[tab + 1..]));
             match String::from_utf8_lossy(&record[..tab]).split(' ').collect::<Vec<_>>()[..] {
                 [mode @ ("100644" | "100755"), blob, "0"] => {
-                    index.entries.insert(path, Entry { mode: mode.into(), blob: blob.into() });
+                    index.entries.insert(&path, Entry { mode: mode.into(), blob: blob.into() });
                 }
                 ["160000", _, "0"] => index.submodules.push(path),
                 [_, _, "0"] => {}
@@ -61,11 +63,11 @@ impl<'a> Index<'a> {
     }
 
     pub fn has(&self, file: &Path) -> bool {
-        self.entries.contains_key(file)
+        self.entries.contains(file)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.entries.keys().map(PathBuf::as_path)
+        self.entries.files()
     }
 
     /// Whether a commit would need this file, and not have it.
@@ -86,7 +88,7 @@ impl<'a> Index<'a> {
     /// The staged bytes of those `files` that it has.
     pub fn contents(&self, files: &[&Path]) -> io::Result<HashMap<PathBuf, Vec<u8>>> {
         let blobs =
-            files.iter().filter_map(|file| Some((*file, self.entries.get(*file)?.blob.clone())));
+            files.iter().filter_map(|file| Some((*file, self.entries.get(file)?.blob.clone())));
         self.repository.read_objects(blobs.collect())
     }
 
@@ -117,7 +119,7 @@ impl<'a> Index<'a> {
         if std::env::var_os("GIT_INDEX_FILE").is_some_and(is_temporary) && lock.exists() {
             let real = Self::read_file(self.repository, Some(lock))?;
             real.set(
-                new.iter().filter(|(file, _)| real.entries.get(*file) == self.entries.get(*file)),
+                new.iter().filter(|(file, _)| real.entries.get(file) == self.entries.get(file)),
             )?;
         }
         Ok(())
@@ -126,7 +128,8 @@ impl<'a> Index<'a> {
     fn set<'b>(&self, blobs: impl Iterator<Item = &'b Blob<'b>>) -> io::Result<()> {
         let mut records = Vec::new();
         for (file, blob) in blobs {
-            write!(records, "{} {blob}\t", self.entries[*file].mode)?;
+            let entry = self.entries.get(file).expect("only staged files are replaced");
+            write!(records, "{} {blob}\t", entry.mode)?;
             records.extend(
                 file.strip_prefix(&self.repository.top).unwrap_or(file).as_os_str().as_bytes(),
             );
