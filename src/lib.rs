@@ -14,6 +14,7 @@ mod process;
 mod project;
 mod report;
 mod setup;
+mod stack;
 mod stamp;
 mod state;
 mod status;

@@ -1,15 +1,12 @@
-//! Where the work runs: on stacks deep enough for the parser, and on threads only when that pays.
+//! Threads, used only when that pays.
 
 use std::sync::LazyLock;
 use std::thread::JoinHandle;
 
-use corosensei::stack::DefaultStack;
 use nix::sys::signal::SigmaskHow;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// swc recurses as deep as the code nests. Only the pages that it touches cost memory.
-const STACK_BYTES: usize = 256 << 20;
 const MAX_THREADS: usize = 8;
 /// Starting or waking the threads costs about as much as reading this many files.
 const MIN_ITEMS: usize = 32;
@@ -17,22 +14,13 @@ const MIN_ITEMS: usize = 32;
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     deaf_to_interrupts(|| {
-        ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
+        ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(crate::stack::DEEP_BYTES)
+            .build()
+            .ok()
     })
 });
-
-pub fn on_deep_stack<T>(work: impl FnOnce() -> T) -> std::io::Result<T> {
-    Ok(corosensei::on_stack(DefaultStack::new(STACK_BYTES)?, work))
-}
-
-/// Stays on the present stack unless that is too small.
-pub fn with_stack<T>(bytes: usize, work: impl FnOnce() -> T) -> std::io::Result<T> {
-    Ok(if bytes <= STACK_BYTES {
-        work()
-    } else {
-        corosensei::on_stack(DefaultStack::new(bytes)?, work)
-    })
-}
 
 pub fn map<T: Sync, U: Send>(items: &[T], each: impl Fn(&T) -> U + Send + Sync) -> Vec<U> {
     match (items.len() >= MIN_ITEMS).then(|| POOL.as_ref()).flatten() {

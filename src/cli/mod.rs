@@ -90,7 +90,7 @@ pub fn run() -> ExitCode {
         }
         parsed => parsed.unwrap_or_else(|error| error.exit()),
     };
-    let exit = crate::workers::on_deep_stack(|| match cli.command {
+    let exit = crate::stack::on_deep_stack(|| match cli.command {
         None => cli.main_job.run(),
         Some(Command::Bump(args)) => args.run(),
         Some(Command::Check(args)) => args.run(),

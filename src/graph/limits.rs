@@ -18,7 +18,7 @@ const MAX_TOKENS: usize = 5_000_000;
 /// TypeScript is parsed by trial and error, which reads the same tokens again.
 const MAX_READS: usize = 4 * MAX_TOKENS;
 /// `a + b + …` is parsed in a loop, but its tree is visited and freed by recursion.
-const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 1024 } else { 256 };
+const STACK_PER_TOKEN: usize = if cfg!(debug_assertions) { 2048 } else { 768 };
 
 /// Enough to parse code of this length, and to walk its tree.
 pub fn stack_for(length: usize) -> usize {

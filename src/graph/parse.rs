@@ -36,7 +36,7 @@ fn with_tree(
     visit: fn(&Program, &mut Source),
 ) -> Result<()> {
     let stack = limits::stack_for(span.len());
-    let parsed = crate::workers::with_stack(stack, || {
+    let parsed = crate::stack::with_stack(stack, || {
         parse(source, span, declared)
             .map(|tree| tree.iter().for_each(|program| visit(program, source)))
     });

@@ -129,6 +129,7 @@ impl<'a> Apply<'a> {
         }
         send(consumers, &self.actions, self.live)?;
         let mut observer = Observer::new(consumers, &expected, self.live);
+        let starting = observer.loading_unasked();
         let mut outcomes = observer.verdicts()?;
         let superseded = observer.superseded_by.take();
         let is_proven = |one: &Outcome| one.applied.exit == Exit::Proven;
@@ -145,7 +146,16 @@ impl<'a> Apply<'a> {
             }
         }
 
-        let hidden = self.hidden_in_cache(consumers, &outcomes);
+        // One that was still loading got no request, and may have read the files before the save.
+        let is_late = |one: &&Outcome| {
+            one.applied.verdict == Verdict::Stale
+                && starting.iter().any(|&index| one.is_of(&consumers.list[index]))
+        };
+        let late = outcomes
+            .iter()
+            .find(is_late)
+            .map(|one| consumers.selection.units[one.unit].entries[0].clone());
+        let hidden = self.hidden_in_cache(consumers, &outcomes).or(late);
         if hidden.is_none() {
             self.escalate(consumers, &expected, &outcomes, memory);
         }

@@ -29,7 +29,7 @@ fn nesting_of_2000_is_taken_and_far_deeper_is_refused_under_a_memory_cap() {
             unit.sh(&format!("ulimit -d 8000000; $TOOL check --entry {file}"))
         };
         check(2_000).exits(0);
-        check(1_000_000).exits(2).says(&format!("{file}:1 nests too deeply"));
+        check(1_000_000 / open.len()).exits(2).says(&format!("{file}:1 nests too deeply"));
     }
 }
 

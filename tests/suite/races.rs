@@ -96,3 +96,21 @@ fn a_save_that_reaches_the_old_file_after_the_run_is_put_back_by_the_next() {
     unit.bump();
     assert_eq!((kept(), hidden_files(&unit).len()), (None, 0));
 }
+
+#[test]
+fn a_save_while_the_process_starts_ends_up_running() {
+    let unit = Scratch::stamped(CHAIN);
+    // The first load goes on only once the run has written its stamps.
+    let hold = "import fs from 'node:fs';
+        const read = () => fs.readFileSync('a.mjs', 'utf8'), before = read();
+        fs.writeFileSync('../loading', '');
+        while (!globalThis.held && read() === before) await new Promise((go) => setTimeout(go, 200));
+        globalThis.held = true;";
+    unit.write("extension.mjs", unit.read("extension.mjs") + hold);
+    let mut host = unit.host(&node(), Host::Hot);
+    let starting = std::thread::spawn(move || Bot::start(host.arg("extension.mjs")));
+    wait_until(|| unit.path("../loading").exists());
+    unit.edit("b.mjs", "one", "two");
+    unit.apply("").is("verified");
+    assert_eq!(starting.join().unwrap().value(), "two");
+}

@@ -65,7 +65,8 @@ impl Target {
             Self::Extra(limit) => (ours - peer, Some(limit), "ms more"),
             Self::None => (ours / peer, None, "×"),
         };
-        let against = limit.map(|limit| format!("{limit} ({})", outcome(result, limit)));
+        let scale = if unit == "×" { "" } else { " ms" };
+        let against = limit.map(|limit| format!("{limit}{scale} ({})", outcome(result, limit)));
         [format!("{result:.2} {unit}"), against.unwrap_or_default()]
     }
 }
