@@ -21,6 +21,8 @@ pub struct Action {
     pub handles: Vec<u32>,
     pub host: Option<HostReload>,
     pub obstacle: Option<Obstacle>,
+    /// It is in the middle of a load of its own, which may or may not bring the current code.
+    pub must_wait: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -49,7 +51,8 @@ impl Action {
         if !consumers.selection.is_chosen[consumer.unit]
             || !needs_host && assessment.handles.is_empty()
         {
-            return Self::default();
+            let must_wait = matches!(assessment.standing, Standing::Loading(_));
+            return Self { must_wait, ..Self::default() };
         }
         let journal = consumers.probe(consumer).map(|probe| &probe.journal);
         let obstacle = (left_out(consumers, consumer).or_else(|| no_hook(consumers, consumer)))
@@ -63,6 +66,7 @@ impl Action {
             handles: assessment.handles.clone(),
             obstacle: host.clone().and_then(Result::err),
             host: host.and_then(Result::ok),
+            must_wait: false,
         }
     }
 

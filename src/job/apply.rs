@@ -129,7 +129,6 @@ impl<'a> Apply<'a> {
         }
         send(consumers, &self.actions, self.live)?;
         let mut observer = Observer::new(consumers, &expected, self.live);
-        let starting = observer.loading_unasked();
         let mut outcomes = observer.verdicts()?;
         let superseded = observer.superseded_by.take();
         let is_proven = |one: &Outcome| one.applied.exit == Exit::Proven;
@@ -146,16 +145,9 @@ impl<'a> Apply<'a> {
             }
         }
 
-        // One that was still loading got no request, and may have read the files before the save.
-        let is_late = |one: &&Outcome| {
-            one.applied.verdict == Verdict::Stale
-                && starting.iter().any(|&index| one.is_of(&consumers.list[index]))
-        };
-        let late = outcomes
-            .iter()
-            .find(is_late)
-            .map(|one| consumers.selection.units[one.unit].entries[0].clone());
-        let hidden = self.hidden_in_cache(consumers, &outcomes).or(late);
+        let hidden = self
+            .hidden_in_cache(consumers, &outcomes)
+            .or_else(|| self.started_too_early(consumers, &outcomes));
         if hidden.is_none() {
             self.escalate(consumers, &expected, &outcomes, memory);
         }
@@ -175,6 +167,16 @@ impl<'a> Apply<'a> {
                 .or_else(|| changed_file(graph, Some(self.plan))),
         };
         Ok((Some(outcomes.into_iter().map(|one| (one.unit, one.applied)).collect()), again))
+    }
+
+    /// The entry of a consumer that got no request as it was still loading, and has loaded old code.
+    fn started_too_early(&self, consumers: &Consumers, outcomes: &[Outcome]) -> Option<PathBuf> {
+        let is_stale = |consumer| {
+            outcomes.iter().any(|one| one.is_of(consumer) && one.applied.verdict == Verdict::Stale)
+        };
+        let mut planned = consumers.list.iter().zip(&self.actions);
+        let (consumer, _) = planned.find(|(one, action)| action.must_wait && is_stale(one))?;
+        Some(consumers.unit(consumer).entries[0].clone())
     }
 
     /// A file that a reload has shown to be cached from before the probe. Another stamp mends that.

@@ -104,7 +104,7 @@ fn a_save_while_the_process_starts_ends_up_running() {
     let hold = "import fs from 'node:fs';
         const read = () => fs.readFileSync('a.mjs', 'utf8'), before = read();
         fs.writeFileSync('../loading', '');
-        while (!globalThis.held && read() === before) await new Promise((go) => setTimeout(go, 200));
+        while (!globalThis.held && read() === before) await new Promise((go) => setTimeout(go, 2));
         globalThis.held = true;";
     unit.write("extension.mjs", unit.read("extension.mjs") + hold);
     let mut host = unit.host(&node(), Host::Hot);

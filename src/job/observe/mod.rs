@@ -66,15 +66,6 @@ impl<'a, 'b> Observer<'a, 'b> {
         Self { only: Some(processes), ..self }
     }
 
-    /// The consumers that are in the middle of a load of their own.
-    pub fn loading_unasked(&self) -> Vec<usize> {
-        let is_loading = |&index: &usize| {
-            self.consumers.list[index].sent.is_none()
-                && matches!(self.assessments[index].standing, Standing::Loading(_))
-        };
-        self.chosen().filter(is_loading).collect()
-    }
-
     /// The verdicts of the chosen units' consumers.
     pub fn verdicts(&mut self) -> Result<Vec<Outcome>> {
         let answered = self.wait();
