@@ -175,3 +175,16 @@ fn a_failed_load_does_not_reach_the_lazy_imports_of_the_code_that_serves_on() {
     unit.apply("--stamps loader").is("verified");
     assert_eq!(bot.ask("ext.later()"), "one");
 }
+
+#[test]
+fn what_a_reloaded_module_requires_under_another_name_is_watched() {
+    let fixture = "--- extension.mjs\nimport { load } from './compat.mjs';\nglobalThis.load = load;
+--- compat.mjs\nimport { createRequire } from 'node:module';\nexport const load = createRequire(import.meta.url); // one
+--- loaded.cjs\n// old";
+    let (unit, mut bot) = Scratch::running(fixture, &node(), Host::Hot);
+    unit.edit("compat.mjs", "one", "two");
+    unit.apply("--stamps loader").is("verified");
+    bot.ask("load('./loaded.cjs')");
+    unit.edit("loaded.cjs", "old", "new");
+    unit.apply("--stamps loader").is("stale").says("loaded.cjs");
+}

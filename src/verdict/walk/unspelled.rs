@@ -29,16 +29,23 @@ impl<'a> Walk<'a> {
             instance.filter(|own| own.is_transpiled || self.is_hooked && journal.takes_stamps);
         let made = own.iter().flat_map(|own| own.imports.values());
         let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
-        // A later instance may have failed, and left this one serving. Where the journal cannot tell
-        // their imports apart, or a computed one could be either's, all that came later counts.
-        let is_exact = journal.takes_stamps && source.computed.is_empty();
-        let may_be_by = |own: &Instance, import: &Import| {
-            import.position > own.position
-                && (!is_exact || own.imports.get(&import.specifier).is_some())
+        // A later instance may have failed, and left this one serving. A `require` names its importer
+        // without the query, and on Bun a computed import is put down to the newest instance.
+        let is_exact = own.is_some() || journal.takes_stamps && source.computed.is_empty();
+        let may_be_by = |this: &Instance, import: &Import| {
+            let is_others = |(tail, other): (&String, &Instance)| {
+                (other.position > this.position
+                    || other.position < this.position && !tail.is_empty())
+                    && other.imports.get(&import.specifier).is_some()
+            };
+            import.position > this.position
+                && (!is_exact
+                    || this.imports.get(&import.specifier).is_some() && own.is_none()
+                    || !this.is_transpiled && !journal.instances_of(&source.path).any(is_others))
         };
         imports.extend(journal.latest_imports(&source.path, |import| {
-            let is_by_this_instance = own.is_none()
-                && instance.map_or(progress == Progress::Run, |own| may_be_by(own, import));
+            let is_by_this_instance =
+                instance.map_or(progress == Progress::Run, |this| may_be_by(this, import));
             if !is_by_this_instance && source.computed.is_empty() || !is_unspelled(import) {
                 return false;
             }
