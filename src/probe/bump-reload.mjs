@@ -91,7 +91,11 @@ function createTracer({ fs, crypto }, { shared, self }) {
   /** A read-only journal says so, which takes no room on a full disk. */
   function markIncomplete() {
     shared[1] = 1;
-    fs.fchmod(shared[0], 0o400, () => {});
+    try {
+      fs.fchmodSync(shared[0], 0o400);
+    } catch {
+      // The answer to a ping says so too.
+    }
   }
 
   /**
