@@ -60,17 +60,13 @@ fn parse(source: &mut Source, span: Span, declared: Option<Format>) -> Result<Op
         _ => parser.parse_program(),
     });
     if let Some((excess, at)) = usage.get().excess {
-        let line = source.place(&span_of(swc_common::Span::new(at, at))).line;
+        let line = source.place(&span_at(at)).line;
         let error = Error::new(format!("{}:{line} {excess}", source.path.display()));
         return Err(error.help("that is past the parser's limit; split the file"));
     }
     let Some(parsed) = parsed else {
         let at = usage.get().furthest;
-        syntax_error(
-            source,
-            &span_of(swc_common::Span::new(at, at)),
-            "the parser cannot read this",
-        );
+        syntax_error(source, &span_at(at), "the parser cannot read this");
         return Ok(None);
     };
     // swc recovers from many errors, and tells of those only when asked.
@@ -118,6 +114,10 @@ pub fn json(source: &mut Source) {
 pub fn syntax_error(source: &mut Source, span: &Span, message: &str) {
     let problem = Problem::error(Code::Syntax, message).at(source.place(span));
     source.problems.push(problem);
+}
+
+fn span_at(at: BytePos) -> Span {
+    span_of(swc_common::Span::new(at, at))
 }
 
 pub fn span_of(span: swc_common::Span) -> Span {

@@ -92,11 +92,9 @@ pub(super) fn rewrite(module: &Module, spell: impl Fn(&Link, &str) -> String) ->
         };
         if spelled != text[span.clone()] {
             // Growing by itself, each text would take twice its size.
-            result.reserve_exact(if copied == 0 {
-                text.len() + STAMP_BYTES * module.links.len()
-            } else {
-                0
-            });
+            if copied == 0 {
+                result.reserve_exact(text.len() + STAMP_BYTES * module.links.len());
+            }
             result.extend([&text[copied..span.start], &spelled]);
             copied = span.end;
         }

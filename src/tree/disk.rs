@@ -15,7 +15,7 @@ pub fn open(path: &Path) -> io::Result<(File, Metadata)> {
     open_with(File::options().read(true), path)
 }
 
-pub fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<(File, Metadata)> {
+fn open_with(options: &mut OpenOptions, path: &Path) -> io::Result<(File, Metadata)> {
     let file = options.custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {

@@ -11,8 +11,7 @@ use notify::event::{AccessKind, AccessMode, CreateKind, EventKind, ModifyKind};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::error::{Context, Error, Result};
-use crate::graph::{is_script, is_source};
-use crate::project::CONFIG_FILE;
+use crate::graph::is_source;
 use crate::report::News;
 use crate::tree::disk::{self, name_of};
 
@@ -41,11 +40,6 @@ pub struct Events {
 }
 
 type Listing = HashMap<PathBuf, (u64, u64, std::time::SystemTime)>;
-
-/// A file that matters only if some module or page loads it.
-pub fn is_data(path: &Path, sign: Sign) -> bool {
-    sign != Sign::Unknown && !is_script(path) && name_of(path) != CONFIG_FILE
-}
 
 impl Outlet {
     fn send(&self, path: PathBuf, sign: Sign) {

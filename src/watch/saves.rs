@@ -1,13 +1,14 @@
 //! From events to saves that are complete.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use super::events::{Events, Outlet, Sign, is_data};
+use super::events::{Events, Outlet, Sign};
 use crate::error::Result;
-use crate::graph::{Loader, is_page};
+use crate::graph::{Loader, is_page, is_script};
+use crate::project::CONFIG_FILE;
 use crate::report::News;
 use crate::tree::disk::name_of;
 
@@ -92,4 +93,9 @@ impl Saves {
         self.is_afresh |= batch.is_structural;
         batch
     }
+}
+
+/// A file that matters only if some module or page loads it.
+fn is_data(path: &Path, sign: Sign) -> bool {
+    sign != Sign::Unknown && !is_script(path) && name_of(path) != CONFIG_FILE
 }
