@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::graph::{Loader, package_folder};
 use crate::job::{Consumers, LOCK_FILE};
-use crate::probe::Registry;
+use crate::probe::{Interest, Registry};
 use crate::process::Process;
 use crate::project::{CONFIG_FILE, select};
 use crate::state::State;
@@ -24,7 +24,7 @@ pub struct Stale {
 
 pub fn stale(path: &Path, state: &State) -> Result<Vec<Stale>> {
     let Ok(path) = path.canonicalize() else { return Ok(Vec::new()) };
-    let registry = Registry::new(state.probes());
+    let registry = Registry::new(state.probes(), Interest::in_local_files());
     let known = known_entries(&registry, state);
     // Most folders have no consumer, and are not worth parsing on every prompt.
     let is_near = |file: &Path| {

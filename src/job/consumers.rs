@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
 
-use super::changes::changed_file;
 use super::consumer::{Consumer, Witness};
 use super::files::Files;
+use super::probes::Probes;
 use crate::error::Error;
 use crate::graph::{Code, Graph, ModuleId, Problem, Reason, Role, Severity};
 use crate::probe::{Probe, Registry, Session};
@@ -42,28 +42,6 @@ pub struct Consumers<'a> {
     required: Vec<bool>,
 }
 
-/// What one round hands on to the next, since a journal grows with each reload.
-pub struct Probes {
-    registry: Registry,
-    main_graphs: HashMap<usize, Option<Graph>>,
-}
-
-impl Probes {
-    pub fn new(state: &State) -> Self {
-        Self { registry: Registry::new(state.probes()), main_graphs: HashMap::new() }
-    }
-
-    /// `None` where one has ended, or its journal was replaced.
-    pub fn caught_up(mut self) -> Option<Self> {
-        let is_as_read = |graph: &Graph| {
-            graph.modules.iter().all(|module| module.source.problems.is_empty())
-                && changed_file(graph, None).is_none()
-        };
-        self.main_graphs.retain(|_, graph| graph.as_ref().is_some_and(is_as_read));
-        self.registry.is_intact().then(|| self.registry.refresh()).map(|_| self)
-    }
-}
-
 impl<'a> Consumers<'a> {
     /// With `live`, hosts and supervisors are asked too, which may take seconds.
     pub fn find(
@@ -72,7 +50,7 @@ impl<'a> Consumers<'a> {
         state: &'a State,
         live: Option<&Live>,
     ) -> Self {
-        Self::among(Probes::new(state), selection, graph, state, live)
+        Self::among(Probes::of(selection, state, None), selection, graph, state, live)
     }
 
     pub fn among(

@@ -263,6 +263,7 @@ impl Consumers<'_> {
     }
 
     fn push_probe(&mut self, unit: usize, index: usize, copy: Option<Likeness>, is_newcomer: bool) {
+        self.registry.read_whole(index);
         let process = self.registry.probes[index].process.clone();
         self.push(unit, process, Witness::Probe { index, copy, asked_at: None }, is_newcomer);
     }

@@ -13,6 +13,7 @@ mod label;
 mod merge;
 mod observe;
 mod precheck;
+mod probes;
 mod relink;
 mod restart;
 mod restart_plan;

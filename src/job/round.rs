@@ -7,8 +7,9 @@ use std::time::{Duration, SystemTime};
 use super::act::Action;
 use super::apply::{Apply, Memory};
 use super::changes::{changed_file, save_begun};
-use super::consumers::{Consumers, Probes};
+use super::consumers::Consumers;
 use super::files::Files;
+use super::probes::Probes;
 use super::{Job, label, precheck};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Problem, Severity};
@@ -48,8 +49,7 @@ impl Round<'_> {
             return Ok(self.save_under_way());
         }
         let asks = job.reloads.then_some(self.live);
-        let probes = job.probes.take().and_then(Probes::caught_up);
-        let probes = probes.unwrap_or_else(|| Probes::new(self.state));
+        let probes = Probes::of(self.selection, self.state, job.probes.take());
         let mut consumers = Consumers::among(probes, self.selection, graph, self.state, asks);
         let unsettled = self.bring_up(&mut consumers, mode, memory, &shelf);
         job.probes.set(Some(consumers.into_probes()));

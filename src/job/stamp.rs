@@ -5,7 +5,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::apply::Memory;
-use super::consumers::{Consumers, Probes};
+use super::consumers::Consumers;
+use super::probes::Probes;
 use super::round::Round;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Loader};

@@ -1,5 +1,6 @@
 //! The probe's source, and the Rust end of its protocol (`docs/probe.md`).
 
+mod interest;
 mod journal;
 mod module_url;
 mod reader;
@@ -7,6 +8,7 @@ mod registry;
 mod session;
 mod socket;
 
+pub use interest::Interest;
 pub use journal::{Handle, HandleState, Import, Install, Instance, Journal, Runtime, latest};
 pub use module_url::ModuleUrl;
 pub use registry::{Probe, Registry};

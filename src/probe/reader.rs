@@ -1,12 +1,13 @@
 //! Following a journal's file as it grows, and telling when it cannot be the whole story.
 
 use std::fs::{File, Metadata};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::Journal;
+use super::interest::Need;
+use super::{Interest, Journal};
 use crate::tree::disk;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -18,11 +19,23 @@ const OWNER_WRITES: u32 = 0o200;
 pub struct Reader {
     file: BufReader<File>,
     read: u64,
+    /// It passes over the lines that are of no interest.
+    is_skimming: bool,
 }
 
 impl Reader {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: BufReader::with_capacity(BUFFER_BYTES, disk::open(path)?.0), read: 0 })
+        let file = BufReader::with_capacity(BUFFER_BYTES, disk::open(path)?.0);
+        Ok(Self { file, read: 0, is_skimming: true })
+    }
+
+    /// Goes back to the start, unless it has been reading every line.
+    pub fn stop_skimming(&mut self, journal: &mut Journal) -> io::Result<()> {
+        if std::mem::take(&mut self.is_skimming) {
+            (*journal, self.read) = Default::default();
+            self.file.rewind()?;
+        }
+        Ok(())
     }
 
     pub fn is_at(&self, path: &Path) -> bool {
@@ -33,7 +46,7 @@ impl Reader {
     }
 
     /// Adds the lines that have been begun by now.
-    pub fn catch_up(&mut self, journal: &mut Journal) -> io::Result<()> {
+    pub fn catch_up(&mut self, journal: &mut Journal, interest: &Interest) -> io::Result<()> {
         let metadata = self.file.get_ref().metadata()?;
         if metadata.mode() & OWNER_WRITES == 0 {
             return Err(io::Error::other("the probe could not write all of it"));
@@ -56,7 +69,11 @@ impl Reader {
                 }
             }
             self.read += line.len() as u64;
-            journal.add_line(&line);
+            match if self.is_skimming { interest.need(&line, journal) } else { Need::Line } {
+                Need::Nothing => journal.position += 1,
+                Need::Line => journal.add_line(&line),
+                Need::WholeJournal => self.stop_skimming(journal)?,
+            }
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::reader::Reader;
-use super::{Journal, Request, socket};
+use super::{Interest, Journal, Request, socket};
 use crate::process::{self, Details, Process};
 use crate::tree::disk::{self, name_of};
 
@@ -19,6 +19,7 @@ const STAMPS_LIMIT: Duration = Duration::from_millis(200);
 
 pub struct Registry {
     folder: PathBuf,
+    pub interest: Interest,
     known: HashSet<String>,
     /// Only ever added to, so that an index names a probe.
     pub probes: Vec<Probe>,
@@ -30,6 +31,7 @@ pub struct Probe {
     pub thread: u32,
     /// The socket's owner is `process`, by the kernel's word.
     pub is_confirmed: bool,
+    /// It has only the lines of interest, unless it was read whole.
     pub journal: Journal,
     socket: PathBuf,
     /// `None` once it has failed.
@@ -38,8 +40,8 @@ pub struct Probe {
 }
 
 impl Registry {
-    pub fn new(folder: PathBuf) -> Self {
-        let mut registry = Self { folder, known: HashSet::new(), probes: Vec::new() };
+    pub fn new(folder: PathBuf, interest: Interest) -> Self {
+        let mut registry = Self { folder, interest, known: HashSet::new(), probes: Vec::new() };
         registry.refresh();
         registry
     }
@@ -53,7 +55,18 @@ impl Registry {
         if self.add_new() && self.await_restoring() {
             self.add_new();
         }
-        (0..self.probes.len()).filter(|&index| self.probes[index].catch_up()).collect()
+        (0..self.probes.len())
+            .filter(|&index| self.probes[index].catch_up(&self.interest))
+            .collect()
+    }
+
+    pub fn read_whole(&mut self, index: usize) {
+        let probe = &mut self.probes[index];
+        match probe.reader.as_mut().map(|reader| reader.stop_skimming(&mut probe.journal)) {
+            Some(Err(cause)) => probe.fail(cause),
+            _ if probe.journal.position == 0 => drop(probe.catch_up(&self.interest)),
+            _ => {}
+        }
     }
 
     /// Returns whether there were any.
@@ -121,9 +134,9 @@ impl Probe {
     }
 
     /// Returns whether there is anything new.
-    fn catch_up(&mut self) -> bool {
+    fn catch_up(&mut self, interest: &Interest) -> bool {
         let before = self.journal.position;
-        match self.reader.as_mut().map(|reader| reader.catch_up(&mut self.journal)) {
+        match self.reader.as_mut().map(|reader| reader.catch_up(&mut self.journal, interest)) {
             Some(Err(cause)) => self.fail(cause),
             // It writes its first line before it listens.
             Some(Ok(())) if self.is_confirmed && self.journal.position == 0 => {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::graph::{Loader, package_folder};
-use crate::probe::{Journal, Registry, is_companion};
+use crate::probe::{Interest, Journal, Registry, is_companion};
 use crate::project::{Selection, select};
 use crate::state::State;
 use crate::tree::disk::folder_of;
@@ -26,7 +26,7 @@ pub fn known_entries(registry: &Registry, state: &State) -> Vec<(PathBuf, Option
 
 pub fn known_selections(loader: &mut Loader) -> Result<Vec<Selection>> {
     let state = State::open()?;
-    let known = known_entries(&Registry::new(state.probes()), &state);
+    let known = known_entries(&Registry::new(state.probes(), Interest::in_local_files()), &state);
     let mut selections: Vec<Selection> = Vec::new();
     for (entry, pid) in known {
         let has_it = |one: &Selection| one.chosen().any(|unit| unit.is_entry(&entry));

@@ -23,7 +23,7 @@ struct Contender {
 pub fn run(scratch: &Scratch) -> Result<()> {
     let start = |name: &str, host: &str| -> Result<Contender> {
         let bot = Bot::start(&mut prepare(scratch, name, host, "--expose-gc")?)?;
-        let mut watch = scratch.ours(name, &format!("watch app --stamps {name} --memory-every 0"));
+        let mut watch = scratch.ours(name, &format!("watch app --memory-every 0 --stamps {name}"));
         let watcher = (host == HOT).then(|| watch.stdout(Stdio::null()).spawn()).transpose()?;
         let leaf = scratch.path(name).join("app").join(app::LEAF);
         Ok(Contender { leaf, bot, watcher, times: Times::default() })
