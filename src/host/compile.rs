@@ -14,7 +14,7 @@ use crate::probe::Runtime;
 use crate::process::Process;
 use crate::tree::disk::without_bom;
 
-const SCRIPT: &str = include_str!("compile.mjs");
+const SCRIPT: &str = include_str!("compile.cjs");
 const LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +44,7 @@ impl Compiler {
     pub fn compile(&self, sources: &[&Source], on_wait: impl Fn()) -> Result<Option<Problem>> {
         let mut command = Command::new(&self.program);
         if self.runtime == Runtime::Node {
-            command.args(["--no-warnings", "--experimental-vm-modules", "--input-type=module"]);
+            command.args(["--no-warnings", "--experimental-vm-modules", "--input-type=commonjs"]);
         }
         // Preloads, from the environment or a bunfig.toml, would run the user's code.
         command.args(["-e", SCRIPT]).env_remove("NODE_OPTIONS").env_remove("BUN_OPTIONS");

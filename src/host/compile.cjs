@@ -1,9 +1,10 @@
 // Compiles the files given on standard input, and runs none of them.
 // The first error is left uncaught, because only then does Node print its place.
+// Node starts CommonJS sooner than an ES module.
 
-import fs from "node:fs";
-import nodeModule from "node:module";
-import vm from "node:vm";
+const fs = require("node:fs");
+const nodeModule = require("node:module");
+const vm = require("node:vm");
 
 /** @typedef {{ text: string, extension: string, isModule: boolean }} Source */
 
