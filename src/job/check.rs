@@ -28,8 +28,7 @@ pub fn audit(
     let Some(unit) = selection.units.first().filter(|_| !graph.has_errors()) else {
         return Ok(Vec::new());
     };
-    let is_needed = base.is_some() || audit::has_labels(graph);
-    let baseline = if is_needed { baseline(selection, graph, base)? } else { None };
+    let baseline = baseline(selection, graph, base)?;
     Ok(audit::audit(graph, baseline.as_ref(), is_judged, |file| unit.show(file)))
 }
 
@@ -52,11 +51,17 @@ pub fn strays(
     Ok(problems)
 }
 
+/// Only labels need one, but a `base` that git does not know is always an error.
 fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<Option<Baseline>> {
+    let has_labels = audit::has_labels(graph);
+    if !has_labels && base.is_none() {
+        return Ok(None);
+    }
     let name = base.unwrap_or("HEAD");
     let found = Repository::find(&selection.folder).and_then(|one| Some((one.commit(name)?, one)));
     let (commit, repository) = match found {
-        Some(found) => found,
+        Some(found) if has_labels => found,
+        Some(_) => return Ok(None),
         None if base.is_none() => return Ok(None),
         None => {
             let error = Error::new(format!(
@@ -67,9 +72,14 @@ fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<
         }
     };
     let paths: Vec<_> = graph.modules.iter().map(|module| module.source.path.as_path()).collect();
-    let files =
+    let mut files =
         repository.read_commit(&commit, &paths).cannot("read the history of", &selection.folder)?;
     let tracked = files.keys().cloned().collect();
-    let then = selection.graph(&mut Loader::with_overlay(files))?;
+    files.retain(|file, bytes| {
+        graph.id_of(file).is_none_or(|id| graph.modules[id].source.text.as_bytes() != bytes)
+    });
+    let mut loader = Loader::with_overlay(files);
+    loader.adopt(graph);
+    let then = selection.graph(&mut loader)?;
     Ok(Some(Baseline::new(name, then, &tracked)))
 }
