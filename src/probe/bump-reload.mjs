@@ -61,7 +61,7 @@ export function hot(url, options = {}) {
  *
  * @param {Builtins} builtins
  * @param {{ shared: Int32Array, self: string }} settings
- *   `shared` holds the journal's descriptor, and then 1 if an event was lost.
+ *   `shared` holds the journal's descriptor, 1 if an event was lost, and the bytes written.
  */
 function createTracer({ fs, crypto }, { shared, self }) {
   /** @type {Map<string, Map<string, string>>} Importer to imported file to its latest import. */
@@ -82,7 +82,9 @@ function createTracer({ fs, crypto }, { shared, self }) {
   function record(event) {
     try {
       const line = `${JSON.stringify(event)}\n`;
-      if (fs.writeSync(shared[0], line) < Buffer.byteLength(line)) markIncomplete();
+      const written = fs.writeSync(shared[0], line);
+      Atomics.add(shared, 2, written);
+      if (written < Buffer.byteLength(line)) markIncomplete();
     } catch {
       markIncomplete();
     }
@@ -96,6 +98,12 @@ function createTracer({ fs, crypto }, { shared, self }) {
     } catch {
       // The answer to a ping says so too.
     }
+  }
+
+  /** No reader can tell that a journal was cut at the end of a line. */
+  function isComplete() {
+    if (Atomics.load(shared, 2) > fs.fstatSync(shared[0]).size) markIncomplete();
+    return shared[1] === 0;
   }
 
   /**
@@ -124,8 +132,10 @@ function createTracer({ fs, crypto }, { shared, self }) {
 
   /** @param {string} url */
   function stamped(url) {
-    const stamp = tables.stamps.get(fileOf(url));
+    const file = fileOf(url);
+    const stamp = tables.stamps.get(file);
     if (stamp === undefined) return url;
+    if (file === url) return `${url}?v=${stamp}`;
     const parsed = new URL(url);
     parsed.searchParams.set("v", stamp);
     return parsed.href;
@@ -226,7 +236,8 @@ function createTracer({ fs, crypto }, { shared, self }) {
   }
 
   const hooks = { afterResolve, afterLoad, redirect, marker };
-  return { ...hooks, record, imported, loaded, override, stamped, hashOf, wasImported, history };
+  const journal = { record, imported, loaded, wasImported, history, isComplete };
+  return { ...hooks, ...journal, override, stamped, hashOf };
 }
 
 /** Before these releases, any `registerHooks` load hook breaks `require` in imported CommonJS. */
@@ -503,7 +514,8 @@ function register(tracer, shared, header, answer) {
     server = attempt(() => listen(files[0], answer));
   }
 
-  function reopenIfDeleted() {
+  function check() {
+    tracer.isComplete();
     if (fs.existsSync(files[1])) return;
     // The tool then waits for the other probes to come back too.
     fs.writeFileSync(path.join(privateFolder(), "restored"), `${Date.now()}`);
@@ -511,8 +523,9 @@ function register(tracer, shared, header, answer) {
   }
 
   open(`${JSON.stringify(header)}\n`);
+  shared[2] = fs.fstatSync(shared[0]).size;
   process.on("exit", remove);
-  setInterval(() => attempt(reopenIfDeleted), REGISTRATION_CHECK_MS).unref();
+  setInterval(() => attempt(check), REGISTRATION_CHECK_MS).unref();
 }
 
 /**
@@ -541,7 +554,7 @@ function startTracing(onRequest) {
   const canHook = isBun ? Bun.semver.satisfies(Bun.version, ">=1.5") : "register" in nodeModule;
   if (!canHook && !hasSyncHooks) return undefined;
 
-  const shared = new Int32Array(new SharedArrayBuffer(8));
+  const shared = new Int32Array(new SharedArrayBuffer(12));
   const self = import.meta.url.replace(/[?#].*/s, "");
   const settings = { shared, self };
   const tracer = createTracer({ fs, crypto }, settings);
@@ -556,7 +569,7 @@ function startTracing(onRequest) {
   };
   register(tracer, shared, header, (request) => {
     if (request.protocol === PROTOCOL) onRequest(request);
-    return { complete: shared[1] === 0 };
+    return { complete: tracer.isComplete() };
   });
   if (isBun) hookBun(tracer, require.cache);
   else if (hasSyncHooks) hookNode(tracer);

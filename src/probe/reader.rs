@@ -48,14 +48,12 @@ impl Reader {
     /// Adds the lines that have been begun by now.
     pub fn catch_up(&mut self, journal: &mut Journal, interest: &Interest) -> io::Result<()> {
         let metadata = self.file.get_ref().metadata()?;
-        if metadata.mode() & OWNER_WRITES == 0 {
-            return Err(io::Error::other("the probe could not write all of it"));
-        }
         let cut = || io::Error::other("a part of it is missing");
-        let mut line = Vec::new();
-        if metadata.len() < self.read {
+        // The probe makes it read-only when it knows so.
+        if metadata.mode() & OWNER_WRITES == 0 || metadata.len() < self.read {
             return Err(cut());
         }
+        let mut line = Vec::new();
         while self.read < metadata.len() {
             let mut since = None;
             line.clear();

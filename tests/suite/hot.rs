@@ -335,7 +335,7 @@ fn a_state_folder_with_a_long_path_works() {
 fn a_damaged_journal_proves_nothing() {
     let (unit, bot) = Scratch::running(CHAIN, &node(), Host::Hot);
     let journal = format!("../home/.local/state/bump-reload/probes/{}-0.journal", bot.pid());
-    unit.edit(&journal, "\"evaluated\"", "nonsense");
+    unit.edit(&journal, "\"evaluated\"", "no sense at all");
     unit.apply("").is("unknown").says("damaged");
 }
 

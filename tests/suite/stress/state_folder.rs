@@ -84,3 +84,28 @@ fn one_that_others_own_or_can_write_is_refused() {
     assert!(unit.snapshot() == before && bot.value() == "one");
     unit.apply("").is("verified");
 }
+
+#[test]
+fn a_journal_cut_at_the_end_of_a_line_is_noticed_by_its_probe() {
+    on_each_runtime(|runtime| {
+        let (unit, _first) = Scratch::running(CHAIN, runtime, Host::Hot);
+        let second = unit.start(runtime, Host::Hot);
+        let journal = unit.probe_file(&second, "journal");
+        let text = fs::read_to_string(&journal).unwrap();
+        fs::write(&journal, text.split_inclusive('\n').next().unwrap()).unwrap();
+        wait_until(|| journal.metadata().unwrap().permissions().readonly());
+        unit.edit("b.mjs", "one", "two");
+        unit.apply("").is("unknown verified");
+    });
+}
+
+#[test]
+fn a_probe_that_can_neither_write_nor_mark_its_journal_throws_nothing_and_proves_nothing() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let refuse = "import('node:fs').then(({ default: fs }) => {
+        fs.writeSync = fs.fchmodSync = () => { throw new Error('refused'); }; })";
+    bot.ask(&refuse.replace('\n', ""));
+    unit.edit("b.mjs", "one", "two");
+    assert_eq!(unit.apply("--timeout 1").code, Some(3));
+    assert_eq!(bot.value(), "two");
+}
