@@ -264,6 +264,7 @@ impl Consumers<'_> {
 
     fn push_probe(&mut self, unit: usize, index: usize, copy: Option<Likeness>, is_newcomer: bool) {
         self.registry.read_whole(index);
+        self.registry.probes[index].socket.connect_ahead();
         let process = self.registry.probes[index].process.clone();
         self.push(unit, process, Witness::Probe { index, copy, asked_at: None }, is_newcomer);
     }
@@ -282,7 +283,9 @@ impl Consumers<'_> {
     }
 
     fn push(&mut self, unit: usize, process: Process, witness: Witness, is_newcomer: bool) {
-        let named = process.lineage().find(|above| self.named[unit].contains(above));
+        let names = &self.named[unit];
+        let mut lineage = process.lineage().take_while(|_| !names.is_empty());
+        let named = lineage.find(|above| names.contains(above));
         self.list.push(Consumer {
             unit,
             process,

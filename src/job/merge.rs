@@ -51,7 +51,7 @@ fn raw_specifiers(source: &Source) -> impl Iterator<Item = (std::ops::Range<usiz
 /// By specifier without its stamp.
 fn stamps(source: &Source) -> HashMap<String, Option<&str>> {
     raw_specifiers(source)
-        .map(|(_, raw)| (specifier::with_stamp(raw, None), specifier::stamp(raw)))
+        .map(|(_, raw)| (specifier::with_stamp(raw, None).into(), specifier::stamp(raw)))
         .collect()
 }
 

@@ -80,7 +80,8 @@ fn begin(consumers: &mut Consumers, index: usize, action: &Action) {
                 action.handles.iter().map(|&handle| Request::Reload { handle, stamps });
             let for_host = stamps.filter(|_| action.host.is_some());
             let sent = for_host.map_or(Ok(()), |stamps| probe.add_stamps(stamps));
-            let sent = sent.and_then(|()| handles.try_for_each(|request| probe.send(&request)));
+            let sent =
+                sent.and_then(|()| handles.try_for_each(|request| probe.socket.send(&request)));
             if let Err(cause) = sent {
                 not_sent(consumer, &cause.to_string());
             }
@@ -107,7 +108,7 @@ pub fn restore_stamps(consumers: &Consumers, failed: &[usize]) {
         }
         if !former.is_empty() {
             // If this fails, the next run finds that the stamps lead elsewhere.
-            let _ = probe.send(&Request::Restore { former: &former });
+            let _ = probe.socket.send(&Request::Restore { former: &former });
         }
     }
 }
@@ -131,7 +132,7 @@ fn reload_host(
         HostReload::Signal(process, signal) => sent = process.send(*signal),
         HostReload::Session => {
             let probe = consumers.probe(first).expect("a session has a probe");
-            sent = probe.send(&Request::ReloadHost).map_err(|cause| cause.to_string());
+            sent = probe.socket.send(&Request::ReloadHost).map_err(|cause| cause.to_string());
         }
         HostReload::Typed if first.is_ancestor() => {}
         HostReload::Typed => live.tell(&format!("type /reload in {}", first.process)),

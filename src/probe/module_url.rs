@@ -8,11 +8,18 @@ use url::Url;
 
 use crate::stamp::specifier;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct ModuleUrl {
     pub file: PathBuf,
     /// The query and fragment, encoded as a URL parser would.
     pub tail: String,
+}
+
+// By bytes, as in `ByFile`.
+impl PartialEq for ModuleUrl {
+    fn eq(&self, other: &Self) -> bool {
+        (self.file.as_os_str(), &self.tail) == (other.file.as_os_str(), &other.tail)
+    }
 }
 
 impl Hash for ModuleUrl {

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::reader::Reader;
-use super::{Interest, Journal, Request, socket};
+use super::socket::Socket;
+use super::{Interest, Journal, Request};
 use crate::process::{self, Details, Process};
 use crate::tree::disk::{self, name_of};
 
@@ -33,7 +34,7 @@ pub struct Probe {
     pub is_confirmed: bool,
     /// It has only the lines of interest, unless it was read whole.
     pub journal: Journal,
-    socket: PathBuf,
+    pub socket: Socket,
     /// `None` once it has failed.
     reader: Option<Reader>,
     details: OnceCell<Details>,
@@ -109,8 +110,8 @@ fn parse_name(path: &Path) -> Option<(i32, u32)> {
 
 impl Probe {
     fn open(path: &Path, process: Process, thread: u32) -> Option<Self> {
-        let socket = path.with_extension("sock");
-        let is_confirmed = match socket::connect(&socket) {
+        let socket = Socket::new(path.with_extension("sock"));
+        let is_confirmed = match socket.connect() {
             Ok(stream) if process::peer_pid(&stream) == Some(process.pid) => true,
             Ok(_) => return None,
             // A worker thread that has ended leaves its files in a process that lives on.
@@ -151,7 +152,7 @@ impl Probe {
     fn is_intact(&self) -> bool {
         self.reader
             .as_ref()
-            .is_some_and(|reader| reader.is_at(&self.socket.with_extension("journal")))
+            .is_some_and(|reader| reader.is_at(&self.socket.path.with_extension("journal")))
             && self.is_confirmed
             && self.is_alive()
     }
@@ -161,17 +162,13 @@ impl Probe {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.process.is_alive() && (self.thread == 0 || socket::connect(&self.socket).is_ok())
-    }
-
-    pub fn send(&self, request: &Request) -> io::Result<()> {
-        socket::send(&self.socket, request).map(drop)
+        self.process.is_alive() && (self.thread == 0 || self.socket.connect().is_ok())
     }
 
     /// Requests on separate connections may overtake each other, so this waits for the answer.
     /// A process that is too busy to give one reads them in the order in which they came.
     pub fn add_stamps(&self, stamps: &BTreeMap<PathBuf, String>) -> io::Result<()> {
-        match socket::ask(&self.socket, &Request::Stamp { stamps }, STAMPS_LIMIT) {
+        match self.socket.ask(&Request::Stamp { stamps }, STAMPS_LIMIT) {
             Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => Err(cause),
             _ => Ok(()),
         }
@@ -179,9 +176,9 @@ impl Probe {
 
     /// Whether the process answers within `limit`.
     pub fn ping(&mut self, limit: Duration) -> bool {
-        let answer = socket::ask(&self.socket, &Request::Ping, limit);
+        let answer = self.socket.ask(&Request::Ping, limit);
         if answer.as_ref().is_ok_and(|answer| !answer.complete) {
-            self.journal.damage = Some("its probe could not write all of its journal".into());
+            self.journal.damage = Some("a part of its probe's journal is missing".into());
         }
         answer.is_ok()
     }

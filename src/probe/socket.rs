@@ -1,12 +1,14 @@
 //! Requests to a probe: one line of JSON each way, on a connection of its own.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 use serde::{Deserialize, Serialize};
 
@@ -49,40 +51,64 @@ pub struct Answer {
     pub complete: bool,
 }
 
-pub fn connect(path: &Path) -> io::Result<UnixStream> {
-    let descriptor =
-        socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::empty(), None)?;
-    let stream = UnixStream::from(descriptor);
-    stream.set_write_timeout(Some(CONNECT_LIMIT))?;
-    // A socket's path is short. On Linux an open folder has a short name, whatever its own.
-    let folder = std::fs::File::open(folder_of(path))?;
-    let short = format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), name_of(path));
-    let address = UnixAddr::new(path).or_else(|_| UnixAddr::new(short.as_str()))?;
-    socket::connect(stream.as_raw_fd(), &address)?;
-    Ok(stream)
+pub struct Socket {
+    pub path: PathBuf,
+    next: Cell<Option<UnixStream>>,
+    /// Closing it at once would cost the process an error, just as it begins to reload.
+    last: Cell<Option<UnixStream>>,
 }
 
-/// The request waits in the socket until the process is free, even after we have gone.
-pub fn send(path: &Path, request: &Request) -> io::Result<UnixStream> {
-    let mut json = serde_json::to_value(request)?;
-    json["protocol"] = PROTOCOL.into();
-    let mut stream = connect(path)?;
-    stream.write_all(format!("{json}\n").as_bytes())?;
-    Ok(stream)
-}
-
-pub fn ask(path: &Path, request: &Request, limit: Duration) -> io::Result<Answer> {
-    let stream = send(path, request)?;
-    let deadline = Instant::now() + limit;
-    let (mut answer, mut length) = ([0; MAX_ANSWER], 0);
-    // The limit is for the whole answer, however slowly it comes.
-    while !answer[..length].contains(&b'\n') {
-        let left = deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
-        stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::WouldBlock)?))?;
-        match (&stream).read(&mut answer[length..])? {
-            0 => break,
-            count => length += count,
-        }
+impl Socket {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, next: Cell::default(), last: Cell::default() }
     }
-    Ok(serde_json::from_slice(&answer[..length])?)
+
+    pub fn connect(&self) -> io::Result<UnixStream> {
+        let descriptor =
+            socket::socket(AddressFamily::Unix, SockType::Stream, SockFlag::empty(), None)?;
+        fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        let stream = UnixStream::from(descriptor);
+        stream.set_write_timeout(Some(CONNECT_LIMIT))?;
+        // A socket's path is short. On Linux an open folder has a short name, whatever its own.
+        let folder = std::fs::File::open(folder_of(&self.path))?;
+        let short = format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), name_of(&self.path));
+        let address = UnixAddr::new(&self.path).or_else(|_| UnixAddr::new(short.as_str()))?;
+        socket::connect(stream.as_raw_fd(), &address)?;
+        Ok(stream)
+    }
+
+    /// Lets the process accept the next request's connection while we work out the request.
+    pub fn connect_ahead(&self) {
+        self.next.set(self.next.take().or_else(|| self.connect().ok()));
+    }
+
+    /// The request waits in the socket until the process is free, even after we have gone.
+    pub fn send(&self, request: &Request) -> io::Result<()> {
+        self.write(request).map(|stream| self.last.set(Some(stream)))
+    }
+
+    pub fn ask(&self, request: &Request, limit: Duration) -> io::Result<Answer> {
+        let stream = self.write(request)?;
+        let deadline = Instant::now() + limit;
+        let (mut answer, mut length) = ([0; MAX_ANSWER], 0);
+        // The limit is for the whole answer, however slowly it comes.
+        while !answer[..length].contains(&b'\n') {
+            let left =
+                deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
+            stream.set_read_timeout(Some(left.ok_or(io::ErrorKind::WouldBlock)?))?;
+            match (&stream).read(&mut answer[length..])? {
+                0 => break,
+                count => length += count,
+            }
+        }
+        Ok(serde_json::from_slice(&answer[..length])?)
+    }
+
+    fn write(&self, request: &Request) -> io::Result<UnixStream> {
+        let mut json = serde_json::to_value(request)?;
+        json["protocol"] = PROTOCOL.into();
+        let mut stream = self.next.take().map_or_else(|| self.connect(), Ok)?;
+        stream.write_all(format!("{json}\n").as_bytes())?;
+        Ok(stream)
+    }
 }

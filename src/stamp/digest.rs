@@ -78,7 +78,10 @@ fn of_text(text: &str) -> Digest {
 }
 
 /// The module's text with each specifier that is ours to change replaced by `spell`'s.
-pub(super) fn rewrite(module: &Module, spell: impl Fn(&Link, &str) -> String) -> Cow<'_, str> {
+pub(super) fn rewrite<'a>(
+    module: &'a Module,
+    spell: impl Fn(&Link, &'a str) -> Cow<'a, str>,
+) -> Cow<'a, str> {
     let text = &module.source.text;
     let mut result = String::new();
     let mut copied = 0;
@@ -86,7 +89,7 @@ pub(super) fn rewrite(module: &Module, spell: impl Fn(&Link, &str) -> String) ->
         let Reference { span, specifier: value, kind, .. } = module.reference(link);
         let spelled = match kind {
             ReferenceKind::Attribute => {
-                entities::respell(&text[span.clone()], value, &spell(link, value))
+                entities::respell(&text[span.clone()], value, &spell(link, value)).into()
             }
             _ => spell(link, &text[span.clone()]),
         };

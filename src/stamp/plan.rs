@@ -176,14 +176,15 @@ impl Plan {
     }
 
     /// How `link` is spelled once the plan is carried out, given how it is spelled now.
-    pub fn spell(&self, link: &Link, now: &str) -> String {
+    pub fn spell<'a>(&self, link: &Link, now: &'a str) -> Cow<'a, str> {
         match link.treatment {
-            _ if matches!(self.mode, Mode::Keep) => now.to_owned(),
-            Treatment::Hook if !self.is_strip() => now.to_owned(),
-            Treatment::Leave => now.to_owned(),
+            _ if matches!(self.mode, Mode::Keep) => now.into(),
+            Treatment::Hook if !self.is_strip() => now.into(),
+            Treatment::Leave => now.into(),
             Treatment::Bare | Treatment::Hook => specifier::with_stamp(now, None),
             Treatment::Stamp if self.misaligned[link.to] => {
-                specifier::with_stamp(&specifier::with_stamp(now, None), self.stamp(link.to))
+                let bare = specifier::with_stamp(now, None);
+                specifier::with_stamp(&bare, self.stamp(link.to)).into_owned().into()
             }
             Treatment::Stamp => specifier::with_stamp(now, self.stamp(link.to)),
         }

@@ -1,5 +1,7 @@
 //! Reading and setting the `v` parameter of a specifier, leaving every other byte as it is.
 
+use std::borrow::Cow;
+
 pub fn path(specifier: &str) -> &str {
     &specifier[..memchr::memchr2(b'?', b'#', specifier.as_bytes()).unwrap_or(specifier.len())]
 }
@@ -18,7 +20,17 @@ pub fn stamp_position(specifier: &str) -> usize {
     parts(specifier).0.take_while(|parameter| value_of(parameter).is_none()).count()
 }
 
-pub fn with_stamp(specifier: &str, stamp: Option<&str>) -> String {
+pub fn with_stamp<'a>(specifier: &'a str, stamp: Option<&str>) -> Cow<'a, str> {
+    // Most have no other parameter, and then need no copy.
+    let alone = tail(specifier).strip_prefix("?v=").filter(|rest| !rest.contains(['&', '#']));
+    match stamp {
+        None if alone.is_some() || tail(specifier).is_empty() => path(specifier).into(),
+        Some(_) if alone == stamp => specifier.into(),
+        _ => rebuilt(specifier, stamp).into(),
+    }
+}
+
+fn rebuilt(specifier: &str, stamp: Option<&str>) -> String {
     let (parameters, fragment) = parts(specifier);
     let mut result = String::with_capacity(specifier.len() + stamp.map_or(0, |one| one.len() + 3));
     result += path(specifier);

@@ -62,7 +62,7 @@ impl Observer<'_, '_> {
                     .filter(|url| asked.insert((index, url.to_string())))
                 {
                     // Without an answer the load just stays `pending`.
-                    probe.map(|probe| probe.send(&Request::Outcome { url }));
+                    probe.map(|probe| probe.socket.send(&Request::Outcome { url }));
                 }
             }
             let process = &self.consumers.list[open].process;

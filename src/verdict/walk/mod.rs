@@ -224,7 +224,7 @@ impl<'a> Walk<'a> {
         for (index, reference) in module.source.references.iter().enumerate() {
             let link = links.next_if(|link| link.reference == index);
             let spelled = link.map_or_else(
-                || reference.specifier.clone(),
+                || Cow::from(&reference.specifier),
                 |link| self.expected.plan.spell(link, &reference.specifier),
             );
             let is_hook = link.is_some_and(|link| link.treatment == Treatment::Hook);

@@ -1,6 +1,7 @@
 //! Imports that only the journal knows of: computed ones, and those of an earlier text.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::path::Path;
 
 use foldhash::HashSet;
@@ -17,70 +18,101 @@ impl<'a> Walk<'a> {
         module: &Module,
         instance: Option<&'a Instance>,
         progress: Progress,
-        spelled: &HashSet<String>,
+        spellings: &HashSet<Cow<str>>,
     ) {
-        let (source, journal) = (&module.source, self.journal);
-        let linked: HashSet<_> =
-            module.links.iter().map(|link| self.expected.graph.path(link.to).as_os_str()).collect();
-        let is_unspelled = |import: &Import| !spelled.contains(&*import.specifier);
-        let is_loaded = |import: &Import| journal.instance(&import.to).is_some();
-        // Here one spelling leads to different URLs over time, so only its own imports count.
-        let own =
-            instance.filter(|own| own.is_transpiled || self.is_hooked && journal.takes_stamps);
-        let made = own.iter().flat_map(|own| own.imports.values());
-        let mut imports = latest(made.filter(|one| is_unspelled(one) && is_loaded(one)));
-        // A later instance may have failed, and left this one serving. A `require` names its importer
-        // without the query, and on Bun a computed import is put down to the newest instance.
-        let is_exact = own.is_some() || journal.takes_stamps && source.computed.is_empty();
-        let may_be_by = |this: &Instance, import: &Import| {
-            let is_others = |(tail, other): (&String, &Instance)| {
-                (other.position > this.position
-                    || other.position < this.position && !tail.is_empty())
-                    && other.imports.get(&import.specifier).is_some()
-            };
-            import.position > this.position
-                && (!is_exact
-                    || this.imports.get(&import.specifier).is_some() && own.is_none()
-                    || !this.is_transpiled && !journal.instances_of(&source.path).any(is_others))
-        };
-        imports.extend(journal.latest_imports(&source.path, |import| {
-            let is_by_this_instance =
-                instance.map_or(progress == Progress::Run, |this| may_be_by(this, import));
-            if !is_by_this_instance && source.computed.is_empty() || !is_unspelled(import) {
+        let source = &module.source;
+        let is_unspelled = |import: &&Import| !spellings.contains(&*import.specifier);
+        let unspelled: Vec<_> =
+            self.journal.imports_of(&source.path).filter(is_unspelled).collect();
+        if !unspelled.is_empty() {
+            let own = instance.filter(|own| self.has_own_urls(own));
+            let made = own.iter().flat_map(|own| own.imports.values()).filter(is_unspelled);
+            let mut imports = latest(made.filter(|import| self.is_loaded(import)));
+            imports.extend(self.still_in_use(module, instance, progress, &unspelled));
+            imports.into_iter().for_each(|import| self.follow_made(import));
+            if self.is_hooked {
+                self.follow_cached(source, &unspelled);
+            }
+        }
+        self.note_unseen(source, instance, progress);
+    }
+
+    /// Here one spelling leads to different URLs over time, so only its own imports count.
+    fn has_own_urls(&self, instance: &Instance) -> bool {
+        instance.is_transpiled || self.is_hooked && self.journal.takes_stamps
+    }
+
+    fn is_loaded(&self, import: &Import) -> bool {
+        self.journal.instance(&import.to).is_some()
+    }
+
+    /// Of the imports that any generation has made, those whose instances this one holds or can get.
+    fn still_in_use(
+        &self,
+        module: &Module,
+        instance: Option<&Instance>,
+        progress: Progress,
+        unspelled: &[&'a Import],
+    ) -> Vec<&'a Import> {
+        let (source, graph) = (&module.source, self.expected.graph);
+        let linked = LazyCell::new(|| {
+            HashSet::from_iter(module.links.iter().map(|link| graph.path(link.to).as_os_str()))
+        });
+        latest(unspelled.iter().copied().filter(|import| {
+            let is_by_this_instance = instance
+                .map_or(progress == Progress::Run, |this| self.may_be_by(this, source, import));
+            if !is_by_this_instance && source.computed.is_empty() {
                 return false;
             }
             let is_linked = linked.contains(import.to.file.as_os_str());
             let is_stamped = import.to.stamp().or(specifier::stamp(&import.specifier)).is_some();
-            if is_linked && (is_stamped || !is_loaded(import)) {
+            if is_linked && (is_stamped || !self.is_loaded(import)) {
                 false
             } else if is_by_this_instance {
-                is_loaded(import) || !source.computed.is_empty()
+                self.is_loaded(import) || !source.computed.is_empty()
             } else {
                 !self.is_hooked && self.may_come_again(source, import, is_linked)
             }
-        }));
-        for import in imports {
-            let is_entry = self.unit.is_entry(&import.to.file);
-            let frozen = (import.to.tail.is_empty() && !is_entry).then_some(COMPUTED);
-            let awaited_by = is_entry.then_some(import);
-            let url = Cow::Borrowed(&import.to);
-            self.pending.push(Step { url, progress: Progress::Run, frozen, awaited_by });
+        }))
+    }
+
+    /// A later instance may have failed, and left this one serving. A `require` names its importer
+    /// without the query, and on Bun a computed import is put down to the newest instance.
+    fn may_be_by(&self, this: &Instance, source: &Source, import: &Import) -> bool {
+        let has_own_urls = self.has_own_urls(this);
+        let is_exact = has_own_urls || self.journal.takes_stamps && source.computed.is_empty();
+        let has_made_it = |instance: &Instance| instance.imports.get(&import.specifier).is_some();
+        let is_rival = |(tail, other): (&String, &Instance)| {
+            (other.position > this.position || other.position < this.position && !tail.is_empty())
+                && has_made_it(other)
+        };
+        import.position > this.position
+            && (!is_exact
+                || has_made_it(this) && !has_own_urls
+                || !this.is_transpiled && !self.journal.instances_of(&source.path).any(is_rival))
+    }
+
+    fn follow_made(&mut self, import: &'a Import) {
+        let is_entry = self.unit.is_entry(&import.to.file);
+        let frozen = (import.to.tail.is_empty() && !is_entry).then_some(COMPUTED);
+        let (url, awaited_by) = (Cow::Borrowed(&import.to), is_entry.then_some(import));
+        self.pending.push(Step { url, progress: Progress::Run, frozen, awaited_by });
+    }
+
+    /// What an earlier instance imported is still cached, for a computed import of this one to get.
+    fn follow_cached(&mut self, source: &Source, unspelled: &[&Import]) {
+        let in_scope = unspelled.iter().copied().filter(|one| is_in_scope(source, &one.to.file));
+        for import in latest(in_scope) {
+            let url = Cow::Owned(self.journal.url_for(&import.to.file, &import.specifier));
+            let step =
+                Step { url, progress: Progress::Lazy, frozen: Some(COMPUTED), awaited_by: None };
+            let exists = self.expected.disk.changed_at(&import.to.file).is_some();
+            self.pending.extend(exists.then_some(step));
         }
-        if self.is_hooked && !source.computed.is_empty() {
-            // What an earlier instance imported is still cached, for this one to get.
-            let earlier = |one: &Import| is_unspelled(one) && is_in_scope(source, &one.to.file);
-            for import in journal.latest_imports(&source.path, earlier) {
-                let url = journal.url_for(&import.to.file, &import.specifier);
-                let exists = self.expected.disk.changed_at(&url.file).is_some();
-                let step = Step {
-                    url: Cow::Owned(url),
-                    progress: Progress::Lazy,
-                    frozen: Some(COMPUTED),
-                    awaited_by: None,
-                };
-                self.pending.extend(exists.then_some(step));
-            }
-        }
+    }
+
+    /// Notes the changes behind a worker, or behind a `require` that the probe did not see.
+    fn note_unseen(&mut self, source: &Source, instance: Option<&Instance>, progress: Progress) {
         let is_unseen = |computed: &&Computed| match computed.kind {
             ReferenceKind::Worker => true,
             ReferenceKind::Require => {
@@ -89,11 +121,8 @@ impl<'a> Walk<'a> {
             _ => false,
         };
         for computed in source.computed.iter().filter(is_unseen) {
-            self.findings.unseen.extend(self.expected.changes_behind(
-                computed,
-                self.unit,
-                self.started,
-            ));
+            let changes = self.expected.changes_behind(computed, self.unit, self.started);
+            self.findings.unseen.extend(changes);
         }
     }
 
