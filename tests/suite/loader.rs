@@ -188,3 +188,21 @@ fn what_a_reloaded_module_requires_under_another_name_is_watched() {
     unit.edit("loaded.cjs", "old", "new");
     unit.apply("--stamps loader").is("stale").says("loaded.cjs");
 }
+
+#[test]
+fn a_failed_unit_does_not_take_back_the_stamp_of_a_module_that_another_has_reloaded() {
+    let fixture = "--- bump-reload.toml
+[[unit]]\nname = 'a'\nentries = ['a.mjs']\n[[unit]]\nname = 'b'\nentries = ['b.mjs']
+--- a.mjs\nimport { value } from './shared.mjs';\nif (value === 'two') throw new Error('no');
+--- b.mjs\nimport './shared.mjs';\nexport const later = async () => (await import('./shared.mjs')).value;
+--- shared.mjs\nexport const value = 'one';
+--- ../hosts/both.mjs
+import { hot } from './bump-reload.mjs';\nimport { serve } from './serve.mjs';
+const load = (name) => hot(new URL(`../unit/${name}.mjs`, import.meta.url));
+const [, b] = [await load('a'), await load('b')];\nserve(() => ({ ext: b.current }));";
+    let unit = Scratch::new(fixture);
+    let mut bot = Bot::start(unit.command("node").arg("../hosts/both.mjs"));
+    unit.edit("shared.mjs", "one", "two");
+    unit.apply("--stamps loader").is("failed verified");
+    assert_eq!(bot.ask("ext.later()"), "two");
+}

@@ -14,6 +14,7 @@ mod inspect;
 mod limits;
 mod loader;
 mod merges;
+mod neighbours;
 mod openclaw;
 mod packages;
 mod pages;

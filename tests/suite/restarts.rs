@@ -256,3 +256,26 @@ fn the_last_of_six_quick_saves_ends_up_running() {
     assert!(runs.iter_mut().all(|run| run.wait().unwrap().success()));
     assert_eq!(unit.values(), ["save6 one"]);
 }
+
+#[test]
+fn a_probed_process_on_a_symlinks_former_target_is_restarted_onto_the_new_one() {
+    let unit = Scratch::stamped(SERVICE);
+    unit.sh("cp ../hosts/service.mjs ../hosts/bump-reload.mjs .").exits(0);
+    unit.sh("cp -R . ../former; ln -s former ../current").exits(0);
+    unit.edit("words.mjs", "one", "two");
+    let mut keeper = unit.command("node");
+    keeper.args([
+        "../hosts/keeper.mjs",
+        "node",
+        "../current/service.mjs",
+        "../current/extension.mjs",
+        "probe",
+    ]);
+    let _keeper = Keeper::start(keeper.stdin(std::process::Stdio::piped()));
+    unit.await_services(1);
+    unit.sh("rm ../current; ln -s unit ../current").exits(0);
+    unit.apply(KEPT).is("stale");
+    assert_eq!(unit.values(), ["old one"]);
+    unit.apply(APPROVED).is("verified");
+    assert_eq!(unit.values(), ["old two"]);
+}

@@ -39,7 +39,7 @@ impl Watcher {
         self.rounds.recv_timeout(Duration::from_secs(30)).unwrap()
     }
 
-    fn until(&self, text: &str) {
+    pub fn until(&self, text: &str) {
         while !self.round().to_string().contains(text) {}
     }
 }
@@ -249,4 +249,15 @@ fn after_a_failed_load_the_same_text_saved_again_is_tried_again() {
     bot.ask("globalThis.ready = 'now'");
     save();
     reaches(&mut bot, "now");
+}
+
+#[test]
+fn it_notices_that_the_host_has_come_to_import_a_module_itself() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let watcher = Watcher::start(&unit, "--settle 0");
+    unit.edit("b.mjs", "one", "two");
+    reaches(&mut bot, "two");
+    assert_eq!(bot.ask("import('../unit/b.mjs').then((own) => own.value)"), "two");
+    unit.edit("b.mjs", "two", "three");
+    watcher.until("\"stale\"");
 }
