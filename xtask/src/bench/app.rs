@@ -7,6 +7,8 @@ use anyhow::Result;
 
 const LEVELS: [usize; 5] = [1, 3, 12, 40, 144];
 pub const LEAF: &str = "lib/m4-0.mjs";
+/// The modules that an edit to the leaf gives new stamps.
+pub const CHAIN: [&str; 4] = ["lib/m1-0.mjs", "lib/m2-0.mjs", "lib/m3-0.mjs", LEAF];
 
 fn body(name: &str) -> String {
     let function = |n| {

@@ -8,7 +8,7 @@ use xtask::tools;
 
 use super::{Scratch, app};
 
-/// Each host answers `until(VALUE)` once its extension has that value.
+/// Each host answers `until(VALUE)` with its extension's value, once that is `VALUE`.
 const SERVE: &str = "
 import { serve } from '../hosts/serve.mjs';
 serve(() => ({ until }));
@@ -22,6 +22,7 @@ let swapped = () => {};
 const extension = await hot(new URL('./app/extension.mjs', import.meta.url), { onSwap: () => setImmediate(swapped) });
 async function until(value) {
   while (extension.current.value !== value) await new Promise((resolve) => (swapped = resolve));
+  return extension.current.value;
 }";
 pub const HOT_HOOK: &str = "
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -30,17 +31,49 @@ await hot.init({ root: import.meta.filename, boundaries: ['./app/extension.mjs']
 await import('./app/extension.mjs');
 async function until(value) {
   while ((await import('./app/extension.mjs')).value !== value) await sleep(0);
+  return value;
 }";
+pub const DYNOHOT: &str = "
+import * as extension from './app/extension.mjs';
+let swapped = () => {};
+import.meta.hot.accept('./app/extension.mjs', () => swapped());
+async function until(value) {
+  while (extension.value !== value) await new Promise((resolve) => (swapped = resolve));
+  return extension.value;
+}";
+/// For nodemon. The process that was asked is ended, and the next one answers as it starts.
+pub const RESTARTED: &str = "
+import { value } from './app/extension.mjs';
+console.log(value);
+process.stdin.resume().on('end', () => process.exit());
+await new Promise(() => {});
+function until() {}";
 /// Node's own share of a reload: it is told of the save, and knows the chain beforehand.
-pub const FLOOR: &str = "
+pub const RELOAD_FLOOR: &str = "
 import { registerHooks } from 'node:module';
 let query = '';
 registerHooks({ resolve: (name, context, next) => next(/(-0|extension).mjs$/.test(name) ? name + query : name, context) });
 await import('./app/extension.mjs');
 async function until(value) {
   query = `?v=${value}`;
-  if ((await import('./app/extension.mjs')).value !== value) process.exit(1);
+  return (await import('./app/extension.mjs')).value;
 }";
+/// What any probe must do at the start: hook the loader, hash each module, and listen.
+pub const START_FLOOR: &str = "
+import { createRequire, registerHooks } from 'node:module';
+const require = createRequire(import.meta.url);
+const { hash } = require('node:crypto');
+require('node:net').createServer().listen({ path: `${process.pid}.sock`, exclusive: true });
+registerHooks({
+  resolve: (name, context, next) => next(name, context),
+  load(url, context, next) {
+    const result = next(url, context);
+    if (result.source) hash('sha256', result.source);
+    return result;
+  },
+});
+await import('./app/extension.mjs');
+function until() {}";
 
 /// Writes the app and the host into `folder`, and returns the command that starts them.
 pub fn prepare(scratch: &Scratch, folder: &str, host: &str, flags: &str) -> Result<Command> {
@@ -50,5 +83,10 @@ pub fn prepare(scratch: &Scratch, folder: &str, host: &str, flags: &str) -> Resu
     fs::write(top.join("host.mjs"), format!("{host}{SERVE}"))?;
     std::os::unix::fs::symlink(tools::node_modules()?, top.join("node_modules"))?;
     let node = tools::node("24")?.context("this needs Node 24")?.program;
-    Ok(scratch.command(folder, node, &format!("{flags} host.mjs")))
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = node.parent().map(Into::into).into_iter().chain(std::env::split_paths(&path));
+    let mut command = scratch.command(folder, &node, &format!("{flags} host.mjs"));
+    // nodemon starts the `node` that it finds there.
+    command.env("PATH", std::env::join_paths(folders)?);
+    Ok(command)
 }

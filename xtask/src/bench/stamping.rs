@@ -1,24 +1,34 @@
-//! `bump` and `check` beside ast-grep.
+//! `bump` and `check` beside ast-grep, and `bump` beside a script and sed.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xtask::{copy_folder, repository, tools};
 
 use super::{Scratch, Target, Times, WARM_UP, row, time};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Contender {
+    Ours,
+    AstGrep,
+    Lexer,
+    Sed,
+}
 
 struct Work<'a> {
     title: &'a str,
     input: &'a Path,
     /// The file to edit before each run; with none, each run starts from a fresh copy.
     edited: Option<&'a str>,
-    /// A file that every contender must rewrite.
-    rewritten: &'a str,
+    /// Every contender must rewrite it.
+    entry: &'a str,
     command: &'a str,
     rounds: usize,
     target: f64,
+    /// The peers other than ast-grep.
+    others: &'a [Contender],
 }
 
 pub fn run(scratch: &Scratch) -> Result<()> {
@@ -28,57 +38,98 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         title: "`bump` after one edit, 5 files",
         input: &bridge,
         edited: Some("lib/words.mjs"),
-        rewritten: "extension.mjs",
+        entry: "extension.mjs",
         command: "bump",
         rounds: 200,
         target: 0.5,
+        others: &[Contender::Lexer, Contender::Sed],
     };
     let large = Work {
         title: "`bump` after one edit, lodash-es",
         input: &lodash,
         edited: Some("_baseClamp.js"),
-        rewritten: "lodash.js",
+        entry: "lodash.js",
         rounds: 30,
         target: 0.25,
+        others: &[Contender::Lexer],
         ..small
     };
-    let check = Work { title: "`check`, lodash-es", command: "check", ..large };
-    let first =
-        Work { title: "first `bump`, lodash-es", edited: None, rounds: 15, target: 1.0, ..large };
+    let check = Work { title: "`check`, lodash-es", command: "check", others: &[], ..large };
+    let first = Work {
+        title: "first `bump`, lodash-es",
+        edited: None,
+        rounds: 15,
+        target: 1.0,
+        others: &[],
+        ..large
+    };
 
+    fs::write(scratch.path("hosts/lexer.mjs"), include_str!("lexer.mjs"))?;
+    std::os::unix::fs::symlink(tools::node_modules()?, scratch.path("hosts/node_modules"))?;
     for (number, work) in [small, large, check, first].iter().enumerate() {
-        let [ours, peer] = measure(work, scratch, number)?;
-        row(work.title, &ours, ("ast-grep", &peer), Target::Ratio(work.target));
+        compare(work, scratch, number)?;
     }
     Ok(())
 }
 
-/// Ours, and the peer's.
-fn measure(work: &Work, scratch: &Scratch, number: usize) -> Result<[Times; 2]> {
-    let ast_grep = tools::native_program("@ast-grep", "ast-grep")?;
-    let mut times: [Times; 2] = Default::default();
+fn compare(work: &Work, scratch: &Scratch, number: usize) -> Result<()> {
+    let contenders = [Contender::Ours, Contender::AstGrep].iter().chain(work.others);
+    let mut all: Vec<_> = contenders.map(|&one| (one, Times::default())).collect();
     for round in 0..WARM_UP + work.rounds {
-        for (is_ours, times) in [true, false].into_iter().zip(&mut times) {
+        for (contender, times) in &mut all {
             // A first run gets a new folder, of which nothing is remembered or left to clear.
-            let name = format!("{number}-{is_ours}-{}", work.edited.map_or(round, |_| 0));
+            let name =
+                format!("{number}-{}-{}", *contender as u8, work.edited.map_or(round, |_| 0));
             let folder = scratch.path(&name);
+            let mut command = contender.command(work, scratch, &name, round)?;
             prepare(work, &folder, round)?;
-            let before = fs::read(folder.join(work.rewritten))?;
-            let mut command = match is_ours {
-                true => scratch.ours(&name, work.command),
-                false => rewrite_with(&ast_grep, &folder, round),
-            };
-            if is_ours && work.command == "check" {
+            let before = fs::read(folder.join(work.entry))?;
+            if *contender == Contender::Ours && work.command == "check" {
                 time(&mut scratch.ours(&name, "bump"))?;
             }
             times.0.push(time(&mut command)?);
-            ensure!(
-                fs::read(folder.join(work.rewritten))? != before,
-                "{command:?} rewrote nothing"
-            );
+            ensure!(fs::read(folder.join(work.entry))? != before, "{command:?} rewrote nothing");
         }
     }
-    Ok(times)
+    for (contender, times) in &all[1..] {
+        let (name, target) = match contender {
+            Contender::Lexer => ("es-module-lexer", Target::Ratio(0.5)),
+            Contender::Sed => ("sed", Target::None),
+            _ => ("ast-grep", Target::Ratio(work.target)),
+        };
+        row(work.title, &all[0].1, (name, times), target);
+    }
+    Ok(())
+}
+
+impl Contender {
+    fn command(
+        self,
+        work: &Work,
+        scratch: &Scratch,
+        folder: &str,
+        stamp: usize,
+    ) -> Result<Command> {
+        Ok(match self {
+            Self::Ours => scratch.ours(folder, work.command),
+            Self::AstGrep => {
+                let program = tools::native_program("@ast-grep", "ast-grep")?;
+                let mut command =
+                    scratch.command(folder, program, "scan --update-all --inline-rules");
+                command.arg(ast_grep_rule(stamp));
+                command
+            }
+            Self::Lexer => {
+                let node = tools::node("24")?.context("this needs Node 24")?.program;
+                scratch.command(folder, node, &format!("../hosts/lexer.mjs {} {stamp}", work.entry))
+            }
+            Self::Sed => {
+                let script = format!(r#"s/\.mjs(\?v=[0-9]+)?"/.mjs?v={stamp}"/"#);
+                let files = "extension.mjs commands.mjs";
+                scratch.command(folder, "sed", &format!("-E -i.old {script} {files}"))
+            }
+        })
+    }
 }
 
 fn prepare(work: &Work, folder: &Path, round: usize) -> Result<()> {
@@ -94,7 +145,7 @@ fn prepare(work: &Work, folder: &Path, round: usize) -> Result<()> {
 }
 
 /// Sets `?v=` on every relative import and re-export.
-fn rewrite_with(ast_grep: &Path, folder: &Path, stamp: usize) -> Command {
+fn ast_grep_rule(stamp: usize) -> String {
     let statement = serde_json::json!({ "any": [{ "kind": "import_statement" }, { "kind": "export_statement" }] });
     let rule = serde_json::json!({
         "id": "stamp",
@@ -108,7 +159,5 @@ fn rewrite_with(ast_grep: &Path, folder: &Path, stamp: usize) -> Command {
         "transform": { "BARE": { "replace": { "source": "$SPECIFIER", "replace": r"\?v=.*", "by": "" } } },
         "fix": format!("$BARE?v={stamp}"),
     });
-    let mut command = Command::new(ast_grep);
-    command.args(["scan", "--update-all", "--inline-rules", &rule.to_string()]).current_dir(folder);
-    command
+    rule.to_string()
 }
