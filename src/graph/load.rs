@@ -38,7 +38,7 @@ impl Loader {
         let is_sound = |one: &&Arc<Source>| {
             one.problems.is_empty()
                 && one.guesses.is_empty()
-                && !self.overlay.contains_key(&one.path)
+                && self.overlay.get(&one.path).is_none_or(|bytes| bytes == one.text.as_bytes())
         };
         let is_retyped = self.overlay.keys().any(|file| disk::name_of(file) == "package.json");
         for source in sources.filter(|_| !is_retyped).filter(is_sound) {

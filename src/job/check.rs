@@ -72,12 +72,9 @@ fn baseline(selection: &Selection, graph: &Graph, base: Option<&str>) -> Result<
         }
     };
     let paths: Vec<_> = graph.modules.iter().map(|module| module.source.path.as_path()).collect();
-    let mut files =
+    let files =
         repository.read_commit(&commit, &paths).cannot("read the history of", &selection.folder)?;
     let tracked = files.keys().cloned().collect();
-    files.retain(|file, bytes| {
-        graph.id_of(file).is_none_or(|id| graph.modules[id].source.text.as_bytes() != bytes)
-    });
     let mut loader = Loader::with_overlay(files);
     loader.adopt(graph);
     let then = selection.graph(&mut loader)?;

@@ -169,3 +169,14 @@ fn ci_catches_a_forgotten_bump_with_an_annotation() {
         unit.sh("GITHUB_ACTIONS=true GITHUB_WORKSPACE=.. bump-reload check --base HEAD^").exits(1);
     run.says("::error file=unit/a.mjs,line=1,col=24::b.mjs or something that it imports changed");
 }
+
+#[test]
+fn a_staged_label_is_judged_against_the_commit_whatever_the_work_tree_holds() {
+    let site = "--- index.html\n<script type=module src=./lib.mjs></script>\n--- lib.mjs\n// one";
+    let unit = Scratch::committed(site);
+    unit.sh("$TOOL bump --set 1.0.0 && git commit -am labelled").exits(0);
+    unit.edit("lib.mjs", "one", "two");
+    unit.run("check --staged").exits(0);
+    unit.sh("$TOOL bump --set 1.0.1 && git add lib.mjs").exits(0);
+    unit.run("check --staged").exits(1).says("under the same stamp");
+}
