@@ -18,7 +18,7 @@ pub struct Interest {
     places: Vec<Finder<'static>>,
     /// Those of the entries. A line that has one may show a copy of a unit.
     names: Vec<Finder<'static>>,
-    /// Where set, each line without it is needed.
+    /// Where set, each line about a file without it is needed.
     packages: Option<Finder<'static>>,
 }
 
@@ -57,7 +57,7 @@ impl Interest {
         } else if journal.position == 0
             || !is_routine(line)
             || self.names.iter().any(is_in_line)
-            || self.packages.as_ref().is_some_and(|packages| !is_in_line(packages))
+            || self.packages.as_ref().is_some_and(|word| word.find(subject(line)).is_none())
             || journal.main.as_deref().is_some_and(loads_main)
         {
             Need::Line
@@ -72,6 +72,11 @@ fn add(words: &mut Vec<Finder<'static>>, path: &Path) {
     if !words.iter().any(|known| known.find(word).is_some()) {
         words.push(Finder::new(word).into_owned());
     }
+}
+
+/// A routine line without the importer, which may be a host that is installed as a package.
+fn subject(line: &[u8]) -> &[u8] {
+    &line[memmem::rfind(line, br#""url":""#).unwrap_or(0)..]
 }
 
 /// The longest part of a path that every runtime leaves as it is in a URL, and JSON in a string.

@@ -17,6 +17,8 @@ use crate::tree::disk::{self, name_of};
 const RESTORED: &str = "restored";
 const RESTORING: Duration = Duration::from_millis(2500);
 const STAMPS_LIMIT: Duration = Duration::from_millis(200);
+/// macOS allows a program only 256 descriptors by default, and each journal takes one.
+const MAX_HOLDING_SOCKETS: usize = 8;
 
 pub struct Registry {
     folder: PathBuf,
@@ -83,8 +85,10 @@ impl Registry {
                 continue;
             };
             let key = format!("{}-{thread}", process.key());
+            let may_hold = self.probes.len() < MAX_HOLDING_SOCKETS;
+            let socket = Socket::new(path.with_extension("sock"), may_hold);
             if !self.known.contains(&key)
-                && let Some(probe) = Probe::open(&path, process, thread)
+                && let Some(probe) = Probe::open(&path, socket, process, thread)
             {
                 self.known.insert(key);
                 self.probes.push(probe);
@@ -109,8 +113,7 @@ fn parse_name(path: &Path) -> Option<(i32, u32)> {
 }
 
 impl Probe {
-    fn open(path: &Path, process: Process, thread: u32) -> Option<Self> {
-        let socket = Socket::new(path.with_extension("sock"));
+    fn open(path: &Path, socket: Socket, process: Process, thread: u32) -> Option<Self> {
         let is_confirmed = match socket.connect() {
             Ok(stream) if process::peer_pid(&stream) == Some(process.pid) => true,
             Ok(_) => return None,

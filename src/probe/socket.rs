@@ -53,14 +53,16 @@ pub struct Answer {
 
 pub struct Socket {
     pub path: PathBuf,
+    /// Whether it may hold a connection between calls, which saves time and takes a descriptor.
+    may_hold: bool,
     next: Cell<Option<UnixStream>>,
     /// Closing it at once would cost the process an error, just as it begins to reload.
     last: Cell<Option<UnixStream>>,
 }
 
 impl Socket {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, next: Cell::default(), last: Cell::default() }
+    pub fn new(path: PathBuf, may_hold: bool) -> Self {
+        Self { path, may_hold, next: Cell::default(), last: Cell::default() }
     }
 
     pub fn connect(&self) -> io::Result<UnixStream> {
@@ -79,12 +81,14 @@ impl Socket {
 
     /// Lets the process accept the next request's connection while we work out the request.
     pub fn connect_ahead(&self) {
-        self.next.set(self.next.take().or_else(|| self.connect().ok()));
+        if self.may_hold {
+            self.next.set(self.next.take().or_else(|| self.connect().ok()));
+        }
     }
 
     /// The request waits in the socket until the process is free, even after we have gone.
     pub fn send(&self, request: &Request) -> io::Result<()> {
-        self.write(request).map(|stream| self.last.set(Some(stream)))
+        self.write(request).map(|stream| self.last.set(self.may_hold.then_some(stream)))
     }
 
     pub fn ask(&self, request: &Request, limit: Duration) -> io::Result<Answer> {

@@ -77,3 +77,25 @@ fn a_journal_whose_lines_about_the_unit_are_destroyed_does_not_pass_for_anothers
     unit.edit("b.mjs", "one", "two");
     unit.apply("").is("unknown verified");
 }
+
+#[test]
+fn status_outside_any_project_finds_the_unit_of_a_host_that_is_a_package() {
+    let unit = Scratch::stamped(CHAIN);
+    unit.sh("mkdir ../node_modules && cp -R ../hosts ../node_modules/host").exits(0);
+    let mut host = unit.command("node");
+    host.arg("--import")
+        .arg(unit.probe())
+        .args(["../node_modules/host/reloading.mjs", "extension.mjs"]);
+    let _bot = Bot::start(&mut host);
+    unit.edit("b.mjs", "one", "two");
+    unit.status("../home").is("stale");
+}
+
+#[test]
+fn many_consumers_take_little_more_than_a_descriptor_each() {
+    let unit = Scratch::stamped(CHAIN);
+    let mut bots = [(); 24].map(|()| unit.start(&node(), Host::Hot));
+    unit.edit("b.mjs", "one", "two");
+    unit.sh("ulimit -n 50; $TOOL --settle 0 --timeout 60").exits(0);
+    assert!(bots.iter_mut().all(|bot| bot.value() == "two"));
+}
