@@ -43,19 +43,16 @@ type Listing = HashMap<PathBuf, (u64, u64, std::time::SystemTime)>;
 
 impl Outlet {
     fn send(&self, path: PathBuf, sign: Sign) {
-        let is_hidden = name_of(&path).starts_with('.') || name_of(&path) == "node_modules";
-        if is_source(&path) || !is_hidden {
-            self.news.add(path.clone());
-            let _ = self.sender.send((path, sign));
-            self.sleeper.unpark();
-        }
+        self.news.add(path.clone());
+        let _ = self.sender.send((path, sign));
+        self.sleeper.unpark();
     }
 
     fn forward(&self, event: notify::Result<notify::Event>) {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
             return self.send(PathBuf::new(), Sign::Unknown);
         };
-        for path in event.paths {
+        for path in event.paths.into_iter().filter(|path| may_matter(path)) {
             let sign = match event.kind {
                 EventKind::Create(CreateKind::Folder) => Sign::Unknown,
                 EventKind::Modify(ModifyKind::Name(_)) if path.is_dir() => Sign::Unknown,
@@ -119,6 +116,11 @@ impl Events {
     }
 }
 
+/// Most events are about the hidden files of our own writes.
+fn may_matter(path: &Path) -> bool {
+    is_source(path) || !name_of(path).starts_with('.') && name_of(path) != "node_modules"
+}
+
 fn or_poll(error: Error) -> Error {
     error.help("`--poll` needs no events")
 }
@@ -139,9 +141,8 @@ fn keep_looking(folders: &Mutex<HashMap<PathBuf, Listing>>, interval: Duration, 
         std::thread::sleep(interval);
         for (folder, before) in folders.lock().expect("no holder panics").iter_mut() {
             let now = list(folder);
-            for path in
-                now.keys().chain(before.keys()).filter(|path| now.get(*path) != before.get(*path))
-            {
+            let is_news = |path: &&PathBuf| now.get(*path) != before.get(*path) && may_matter(path);
+            for path in now.keys().chain(before.keys()).filter(is_news) {
                 outlet
                     .send(path.clone(), if path.is_dir() { Sign::Unknown } else { Sign::Changed });
             }
