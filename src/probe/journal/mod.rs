@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::{ModuleUrl, Session};
@@ -31,6 +31,8 @@ pub struct Journal {
     /// Why the journal cannot be relied on.
     pub damage: Option<String>,
     instances: ByFile<HashMap<String, Instance>>,
+    /// For each file and stamp, the queries in `instances` that have it.
+    stamped: ByFile<HashMap<String, Vec<String>>>,
     /// By importing file, which is empty for the main one.
     imports: ByFile<Imports>,
     /// For each file, those that have imported it.
@@ -136,6 +138,12 @@ impl Journal {
         self.instances.get(file).into_iter().flatten()
     }
 
+    fn instances_under(&self, file: &Path, stamp: &str) -> impl Iterator<Item = &Instance> {
+        let (all, by_stamp) = (self.instances.get(file), self.stamped.get(file));
+        let tails = by_stamp.and_then(|by_stamp| by_stamp.get(stamp)).into_iter().flatten();
+        tails.filter_map(move |tail| all?.get(tail))
+    }
+
     pub fn import(&self, from: &Path, specifier: &str) -> Option<&Import> {
         self.imports.get(from)?.get(specifier)
     }
@@ -150,16 +158,15 @@ impl Journal {
 
     /// `base`, with a suffix if the process has loaded `file` under it.
     pub fn unused_stamp(&self, file: &Path, base: &str) -> String {
-        let used: HashSet<_> =
-            self.instances_of(file).filter_map(|(tail, _)| specifier::stamp(tail)).collect();
         let mut all = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}.{n}")));
-        all.find(|stamp| !used.contains(stamp.as_str())).expect("there is no last suffix")
+        all.find(|stamp| self.instances_under(file, stamp).next().is_none())
+            .expect("there is no last suffix")
     }
 
     /// Whether the runtime answered an import of this URL from before the probe began.
     pub fn was_cached_unseen(&self, file: &Path, stamp: &str) -> bool {
-        match self.instances_of(file).find(|(tail, _)| specifier::stamp(tail) == Some(stamp)) {
-            Some((_, instance)) => instance.hash.is_none(),
+        match self.instances_under(file, stamp).next() {
+            Some(instance) => instance.hash.is_none(),
             None => {
                 self.instances_of(file).all(|(_, one)| !one.is_transpiled)
                     && self.imports_into(file).any(|(_, import)| import.to.stamp() == Some(stamp))
@@ -242,14 +249,14 @@ impl Journal {
         let must_finish = || !may_fail || self.has_finished(file);
         let is_superseded = |old: &Instance| {
             self.instances_of(file).any(|(tail, new)| {
-                let is_other = specifier::stamp(tail).is_some_and(|other| other != stamp)
-                    || new.is_transpiled && new.hash != old.hash;
-                new.position > old.position && !new.is_unfinished && is_other
+                let is_other = || {
+                    specifier::stamp(tail).is_some_and(|other| other != stamp)
+                        || new.is_transpiled && new.hash != old.hash
+                };
+                new.position > old.position && !new.is_unfinished && is_other()
             })
         };
-        let mut seen =
-            self.instances_of(file).filter(|(tail, _)| specifier::stamp(tail) == Some(stamp));
-        seen.any(|(_, instance)| {
+        self.instances_under(file, stamp).any(|instance| {
             let is_other_text = instance.hash.as_ref().is_some_and(|seen| seen != hash);
             instance.is_unfinished && must_finish() || is_other_text || is_superseded(instance)
         })

@@ -164,6 +164,10 @@ impl Journal {
         let new = Instance { url: url.to_owned(), ..new };
         let url = ModuleUrl::parse(url)?;
         let instances = self.instances.or_default(&url.file);
+        if let Some(stamp) = url.stamp().filter(|_| !instances.contains_key(&url.tail)) {
+            let tails = self.stamped.or_default(&url.file).entry(stamp.into()).or_default();
+            tails.push(url.tail.clone());
+        }
         match instances.get_mut(&url.tail) {
             // Our own question made it try again; the host's import had failed.
             Some(old) if old.is_unfinished && old.was_asked && old.error.is_none() => {
