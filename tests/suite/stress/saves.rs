@@ -8,6 +8,8 @@ use crate::races::{hidden_files, wide};
 use crate::saves::Watcher;
 use crate::support::*;
 
+const SAVE: &str = "import './leaf.mjs';\nglobalThis.saved = ";
+
 type Save = fn(&Scratch, &str);
 
 fn in_place(unit: &Scratch, text: &str) {
@@ -25,16 +27,29 @@ fn keep_saving(unit: &Scratch, save: Save) -> usize {
     let (mut random, count) = (random(), size(500, 2_500));
     let mut restamped = 0;
     for number in 1..=count {
-        let line = format!("globalThis.saved = {number};\n");
-        save(unit, &format!("import './leaf.mjs';\n{line}"));
+        if number % 100 == 0 {
+            clear_crossed_saves(unit, number - 1);
+        }
+        save(unit, &format!("{SAVE}{number};\n"));
         // The pause only varies where in a run the next save lands: from 0.1 ms to 50 ms later.
         std::thread::sleep(Duration::from_secs_f64(1e-4 * 500_f64.powf(random.f64())));
         // For an instant a swap can hide a save that it is about to put back.
-        wait_until(|| unit.read("m0.mjs").ends_with(&line));
+        wait_until(|| unit.read("m0.mjs").ends_with(&format!("= {number};\n")));
         restamped += usize::from(unit.read("m0.mjs").contains("?v="));
     }
     assert!(restamped > count / 100, "the saves and the writes never met");
     count
+}
+
+/// Two saves within one swap stop every run until the user has looked at the earlier one.
+fn clear_crossed_saves(unit: &Scratch, last: usize) {
+    while let Some((_, rest)) = unit.run("bump --quiet").stderr.split_once("is kept as ") {
+        let kept = rest.lines().next().unwrap();
+        let text = std::fs::read_to_string(kept).unwrap();
+        let number = text.strip_prefix(SAVE).and_then(|rest| rest.strip_suffix(";\n")).unwrap();
+        assert!(number.parse::<usize>().unwrap() < last, "the newest save is the hidden one");
+        std::fs::remove_file(kept).unwrap();
+    }
 }
 
 fn is_left_right(unit: &Scratch, last: usize) {
