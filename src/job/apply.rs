@@ -115,7 +115,7 @@ impl<'a> Apply<'a> {
     }
 
     /// Also returns the file that makes another round necessary, if one does. There are no verdicts
-    /// where all they could prove is code that had already left the disk.
+    /// where all that they could compare with is code that had already left the disk.
     pub fn run(
         mut self,
         consumers: &mut Consumers,
@@ -131,8 +131,10 @@ impl<'a> Apply<'a> {
         let mut observer = Observer::new(consumers, &expected, self.live);
         let mut outcomes = observer.verdicts()?;
         let superseded = observer.superseded_by.take();
-        let is_proven = |one: &Outcome| one.applied.exit == Exit::Proven;
-        if observer.is_outdated && outcomes.iter().all(is_proven) {
+        let is_moot = |one: &Outcome| {
+            one.applied.exit == Exit::Proven || one.applied.verdict == Verdict::Stale
+        };
+        if observer.is_outdated && outcomes.iter().all(is_moot) {
             return Ok((None, superseded));
         }
 

@@ -261,3 +261,18 @@ fn it_notices_that_the_host_has_come_to_import_a_module_itself() {
     unit.edit("b.mjs", "two", "three");
     watcher.until("\"stale\"");
 }
+
+#[test]
+fn a_round_that_a_save_overtakes_does_not_call_the_process_stale() {
+    let (unit, mut bot) = Scratch::running(CHAIN, &node(), Host::Hot);
+    let watcher = Watcher::start(&unit, "--settle 0");
+    // The second save lands after the request, and before the process reads the file.
+    bot.signal(nix::sys::signal::Signal::SIGSTOP);
+    let before = unit.stamp("extension.mjs", "a.mjs");
+    unit.edit("b.mjs", "one", "two");
+    wait_until(|| unit.stamp("extension.mjs", "a.mjs") != before);
+    unit.edit("b.mjs", "two", "three");
+    bot.signal(nix::sys::signal::Signal::SIGCONT);
+    assert_eq!(watcher.round()["units"][0]["applied"][0]["verdict"], "verified");
+    assert_eq!(bot.value(), "three");
+}
