@@ -7,6 +7,7 @@ use super::{OldCode, Standing, Verdict};
 use crate::project::Unit;
 
 const LISTED: usize = 4;
+pub(super) const MAIN_FILE: &str = "the process's main file";
 pub const RESTART: &str = "restart the process, or run again with `--restart`";
 const NO_EFFECT: &str = "look in its log for a load error; see that the host imports a new URL on \
     each reload, and that the file which it imports is among the `entries`";
@@ -78,9 +79,16 @@ pub fn conclude(standing: &Standing, situation: &Situation, unit: &Unit) -> Judg
         Standing::Frozen(reasons) => {
             let reasons: BTreeMap<_, _> = reasons.iter().cloned().collect();
             let names = reasons.iter().map(|(file, why)| format!("{} ({why})", unit.show(file)));
+            let main = reasons.iter().find(|(file, why)| **why == MAIN_FILE && unit.is_entry(file));
+            let or_entry = main.map(|(file, _)| {
+                format!(
+                    "; if {} reloads another file, name that one with `--entry`",
+                    unit.show(file)
+                )
+            });
             Judgement::new(Verdict::Stale, format!("needs a restart for {}", list(names)))
                 .about(&reasons.into_keys().collect::<Vec<_>>())
-                .next(RESTART)
+                .next(RESTART.to_owned() + &or_entry.unwrap_or_default())
         }
         Standing::Elsewhere { running, expected } => {
             let detail = format!("runs {}, not {}", running.display(), expected.display());

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use super::conclude::MAIN_FILE;
 use super::walk::{Findings, Walk};
 use super::{Assessment, Expected, OldCode, Roots, Standing, hosted};
 use crate::graph::{Link, ReferenceKind, Treatment};
@@ -57,7 +58,7 @@ pub fn assess(evidence: &Evidence, expected: &Expected, unit: &Unit) -> Assessme
     }
     for url in &roots.fixed {
         let is_main = Some(&url.file) == journal.main.as_ref();
-        let why = if is_main { "the process's main file" } else { "imported by the host itself" };
+        let why = if is_main { MAIN_FILE } else { "imported by the host itself" };
         needs_host |= walk.visit_root(url, Some(why), None);
     }
 

@@ -204,3 +204,25 @@ export const value = [text.trim(), assigned.word];
         }
     });
 }
+
+#[test]
+fn a_host_that_is_taken_for_the_entry_is_told_what_to_pass() {
+    let unit = Scratch::new(CHAIN);
+    unit.write(
+        "host.mjs",
+        "import { serve } from '../hosts/serve.mjs';
+let ext = await import('./extension.mjs');
+process.on('SIGHUP', async () => (ext = await import('./extension.mjs?t=' + Date.now())));
+serve(() => ({ ext }));",
+    );
+    let start =
+        || Bot::start(unit.command("node").arg("--import").arg(unit.probe()).arg("host.mjs"));
+    let first = start();
+    unit.edit("b.mjs", "one", "two");
+    unit.apply(HUP).is("stale").says("name that one with `--entry`");
+    drop(first);
+    let mut bot = start();
+    unit.edit("b.mjs", "two", "three");
+    unit.apply(&format!("{HUP} --entry extension.mjs")).is("verified");
+    assert_eq!(bot.value(), "three");
+}
