@@ -5,6 +5,7 @@ pub mod pi;
 pub mod terminal;
 pub mod tools;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -33,4 +34,10 @@ pub fn wait_until(mut condition: impl FnMut() -> bool) -> Result<()> {
 
 pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     run(Command::new("cp").arg("-R").arg(from).arg(to))
+}
+
+/// A value for `PATH`: `folder`, and then `rest` or else our own.
+pub fn path_with_first(folder: &Path, rest: Option<OsString>) -> Result<OsString> {
+    let rest = rest.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+    Ok(std::env::join_paths([folder.to_owned()].into_iter().chain(std::env::split_paths(&rest)))?)
 }

@@ -32,8 +32,7 @@ fn javascript() -> Result<()> {
 /// Type-checks the macOS code with a toolchain that has that target's standard library.
 fn macos() -> Result<()> {
     let bin = tools::conda("rust-macos", &["rust=1.96.0", &format!("rust-std-{MACOS}=1.96.0")])?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([bin.clone()].into_iter().chain(std::env::split_paths(&path)))?;
+    let path = xtask::path_with_first(&bin, None)?;
     let mut command = Command::new(bin.join("cargo"));
     command.args(CLIPPY).current_dir(repository()).env("PATH", path).env_remove("CARGO");
     run(command.env("CARGO_BUILD_TARGET", MACOS).env("CARGO_TARGET_DIR", "target/macos"))

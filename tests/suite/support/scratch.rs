@@ -123,9 +123,7 @@ impl Scratch {
     pub fn put_first_on_path(&mut self, folder: &Path) {
         let set =
             self.variables.iter().rfind(|(name, _)| *name == "PATH").map(|(_, path)| path.clone());
-        let path = set.or(std::env::var_os("PATH")).unwrap();
-        let folders = [folder.to_owned()].into_iter().chain(std::env::split_paths(&path));
-        self.variables.push(("PATH", std::env::join_paths(folders).unwrap()));
+        self.variables.push(("PATH", xtask::path_with_first(folder, set).unwrap()));
     }
 
     pub fn tool(&self, arguments: &[&str]) -> Command {

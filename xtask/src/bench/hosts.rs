@@ -1,6 +1,7 @@
 //! The generated app under each of the hosts that are compared, on Node 24.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -82,11 +83,13 @@ pub fn prepare(scratch: &Scratch, folder: &str, host: &str, flags: &str) -> Resu
     fs::write(top.join("package.json"), r#"{"name": "app"}"#)?;
     fs::write(top.join("host.mjs"), format!("{host}{SERVE}"))?;
     std::os::unix::fs::symlink(tools::node_modules()?, top.join("node_modules"))?;
-    let node = tools::node("24")?.context("this needs Node 24")?.program;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = node.parent().map(Into::into).into_iter().chain(std::env::split_paths(&path));
+    let node = node()?;
     let mut command = scratch.command(folder, &node, &format!("{flags} host.mjs"));
     // nodemon starts the `node` that it finds there.
-    command.env("PATH", std::env::join_paths(folders)?);
+    command.env("PATH", xtask::path_with_first(node.parent().expect("it lies in a folder"), None)?);
     Ok(command)
+}
+
+pub fn node() -> Result<PathBuf> {
+    Ok(tools::node("24")?.context("this needs Node 24")?.program)
 }

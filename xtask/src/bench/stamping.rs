@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use xtask::{copy_folder, repository, tools};
 
 use super::{Scratch, Target, Times, WARM_UP, row, time};
@@ -120,7 +120,7 @@ impl Contender {
                 command
             }
             Self::Lexer => {
-                let node = tools::node("24")?.context("this needs Node 24")?.program;
+                let node = super::hosts::node()?;
                 scratch.command(folder, node, &format!("../hosts/lexer.mjs {} {stamp}", work.entry))
             }
             Self::Sed => {
